@@ -1,0 +1,143 @@
+/* What the library knows of an architecture: data, and a few hooks. Every host builds every
+ * description. doc/porting.md has the checklist for a new one. */
+#ifndef UNSPOOL_ARCH_ARCH_H
+#define UNSPOOL_ARCH_ARCH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* DWARF numbers are sparse and differ between targets, so each register that we track has a dense
+ * slot. The order is what lets one cached rule format serve every target. */
+enum {
+    SLOT_PC,
+    SLOT_SP,
+    SLOT_FP,
+    SLOT_LINK,             /* Unused where calls push the return address. */
+    SLOT_FIRST_SAVED,      /* The other callee-saved integer registers, at most 12. */
+    SLOT_FIRST_FLOAT = 16, /* Callee-saved floating-point registers, at most 12. */
+    SLOT_LIMIT = 44 /* Scratch registers take any slot from SLOT_FIRST_SAVED on that is left. */
+};
+
+#define SLOT_BIT(slot) (UINT64_C(1) << (slot))
+#define SLOT_RANGE(first, count) ((SLOT_BIT(count) - 1) << (first))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Marks an entry of a sparse table as present, so that those left out read as 0, for absent. */
+#define PRESENT(value) ((value) + 1)
+
+/* Where registers sit in a structure that the kernel or the C library fills. */
+struct register_layout {
+    uint16_t size;                /* Bytes from the start to the end of the last register. */
+    uint16_t offsets[SLOT_LIMIT]; /* PRESENT(offset), by slot. */
+};
+
+enum {
+    TRAMPOLINE_CODE_LIMIT = 12
+};
+
+/* A signal trampoline, stopped at one of its instructions. A profiler can interrupt any of them, so
+ * each has an entry. */
+struct trampoline {
+    uint8_t code[TRAMPOLINE_CODE_LIMIT];
+    uint8_t length;
+    uint8_t position;       /* The offset of the pc in `code`. */
+    int16_t context_offset; /* From the stack pointer to where a ucontext_t starts, or would. */
+};
+
+/* A frame record, as offsets in words from the register that points to it. */
+struct frame_record {
+    uint8_t slot; /* That register. */
+    int8_t previous;
+    int8_t return_address;
+    int8_t cfa;
+    bool cfa_is_exact; /* False if the record may sit anywhere in its frame. */
+};
+
+enum {
+    CALL_CODE_SIZE = 8,
+    REGISTER_NAME_SIZE = 16
+};
+
+struct arch {
+    char name[12];
+    uint16_t machine; /* ELF's e_machine. */
+    uint8_t word_size;
+
+    const uint8_t *slots; /* PRESENT(slot), by DWARF number. */
+    uint16_t slots_count;
+    const char (*register_names)[REGISTER_NAME_SIZE]; /* By DWARF number, as readelf has them. */
+    uint16_t register_names_count;
+    uint64_t callee_saved; /* The slots that a call keeps, with SLOT_FP but not SLOT_SP. */
+    uint64_t floats;       /* The slots that hold 8 bytes whatever the word size. */
+
+    /* The state at a function's first instruction: the CFA is the stack pointer plus `call_pushes`.
+     * The return address is what was pushed or, if nothing was, in SLOT_LINK. */
+    uint8_t call_pushes;
+    uint16_t return_column;
+
+    /* The bits of a return address that are address, not signature, unless the target says. */
+    uint64_t return_address_mask;
+    /* The low bits of a pc that choose an instruction set. They stay in the pc, but are not part of
+     * the lookup address or of a function symbol's value. */
+    uint8_t mode_bits;
+
+    const struct register_layout *signal_context;    /* A ucontext_t from the kernel. */
+    const struct register_layout *suspended_context; /* One from getcontext or swapcontext. */
+    const struct register_layout *thread_registers;  /* NT_PRSTATUS in ptrace; pr_reg in a core. */
+    const struct register_layout *thread_floats;     /* The register set `floats_note`, or NULL. */
+    uint32_t floats_note;
+    /* A register set whose second word marks the signature bits of a return address, or 0. */
+    uint32_t signature_note;
+
+    const struct trampoline *trampolines;
+    uint8_t trampolines_count;
+    const struct frame_record *frame_records; /* The likeliest first. */
+    uint8_t frame_records_count;
+
+    /* The type of the program header that locates .ARM.exidx, or 0. */
+    uint32_t exidx_segment;
+
+    /* Tells whether an opcode without operands from DW_CFA's vendor range is defined here and
+     * leaves the rules as they are. May be NULL. */
+    bool (*accepts_opcode)(uint8_t opcode);
+    /* Tells whether `code`, the bytes before the return address `pc`, ends in a call. */
+    bool (*follows_call)(const uint8_t code[CALL_CODE_SIZE], uint64_t pc);
+};
+
+/* The registers that a host's entry stubs save, as they will be when the stub returns. */
+struct capture {
+    uintptr_t words[SLOT_FIRST_FLOAT]; /* By slot: the pc, the sp and the callee-saved ones. */
+    uint64_t floats[12];               /* By slot, from SLOT_FIRST_FLOAT. */
+    uintptr_t shadow_stack;            /* The hardware shadow stack's pointer at entry, or 0. */
+};
+
+extern const struct arch arch_x86_64;
+extern const struct arch arch_i386;
+extern const struct arch arch_aarch64;
+extern const struct arch arch_arm;
+extern const struct arch arch_riscv64;
+
+/* Returns the description for an ELF machine number, or NULL. */
+const struct arch *arch_for_machine(unsigned machine);
+
+/* Returns the slot of a DWARF register, or -1 if it is not tracked. */
+static inline int arch_slot(const struct arch *arch, uint64_t number)
+{
+    return number < arch->slots_count ? arch->slots[number] - 1 : -1;
+}
+
+/* Returns the bits that an address has on the target. */
+static inline uint64_t arch_address_mask(const struct arch *arch)
+{
+    return arch->word_size == sizeof(uint64_t) ? UINT64_MAX : UINT32_MAX;
+}
+
+/* Returns how many bytes a saved register takes. */
+static inline size_t arch_slot_size(const struct arch *arch, unsigned slot)
+{
+    return arch->floats & SLOT_BIT(slot) ? sizeof(uint64_t) : arch->word_size;
+}
+
+#endif

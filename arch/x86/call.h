@@ -1,0 +1,9 @@
+/* Recognizes call instructions, which i386 and x86-64 encode alike. */
+#ifndef UNSPOOL_ARCH_X86_CALL_H
+#define UNSPOOL_ARCH_X86_CALL_H
+
+#include "arch.h"
+
+bool x86_follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc);
+
+#endif

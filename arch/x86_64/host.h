@@ -1,0 +1,37 @@
+/* What an x86-64 host must do in its own instructions. Every port has a host.h with these names. */
+#ifndef UNSPOOL_ARCH_HOST_H
+#define UNSPOOL_ARCH_HOST_H
+
+#include "arch.h"
+
+#define HOST_ARCH arch_x86_64
+
+/* The description's `mode_bits`, as a constant for the backtrace loop. */
+#define HOST_MODE_BITS 0
+
+/* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
+static inline long host_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+/* Returns the bits of a return address that are address, not signature, in this process. */
+static inline uintptr_t host_return_address_mask(void)
+{
+    return UINTPTR_MAX;
+}
+
+/* Loads the tracked registers from `words`, by slot, and so jumps. It may spoil two scratch
+ * registers that carry no argument, result or exception data. Unless `shadow_stack` is 0, it
+ * first pops the hardware shadow stack up to there. */
+_Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+
+#endif

@@ -1,0 +1,22 @@
+/* unspool: a stack unwinder that is fast, safe and right.
+ *
+ * Conventions:
+ * - A function that can fail returns a negative unspool_error. None sets errno, aborts, or prints
+ *   unless that is its job.
+ * - An object from unspool_*_open* is freed by the matching _close. Everything else is a plain
+ *   value that the caller owns.
+ * - A struct of options or callbacks starts with `size`. Zero the struct and set that to its
+ *   sizeof, and the program keeps working when later releases add members.
+ * - Target addresses are uint64_t on every host. */
+#ifndef UNSPOOL_H
+#define UNSPOOL_H
+
+#include "unspool/arch.h"
+#include "unspool/backtrace.h"
+#include "unspool/base.h"
+#include "unspool/cache.h"
+#include "unspool/cfi.h"
+#include "unspool/cursor.h"
+#include "unspool/space.h"
+
+#endif
