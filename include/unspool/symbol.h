@@ -1,0 +1,153 @@
+/* Names, source lines and inlined calls for addresses. */
+#ifndef UNSPOOL_SYMBOL_H
+#define UNSPOOL_SYMBOL_H
+
+#include "base.h"
+#include "space.h"
+
+UNSPOOL_BEGIN_DECLS
+
+/* Reads debug data as addresses need it, and keeps what it has read. It serves one thread at a
+ * time. Its memory comes from mmap, so it works where malloc is broken. A call takes up to 16 KiB
+ * of stack, and is async-signal-safe if the callbacks in its options are. */
+typedef struct unspool_symbolizer unspool_symbolizer;
+
+/* One call in the chain for an address. A string that is unknown is NULL, and a number is 0. */
+typedef struct unspool_location {
+    const char *function;     /* For people: demangled, or qualified by the scopes around it. */
+    const char *linkage_name; /* For tools: mangled if the language mangles. */
+    const char *file;
+    uint32_t line; /* In an outer call, the line that makes the call inside it. */
+    uint32_t column;
+    uint32_t discriminator;
+    bool inlined; /* True for all but the last of a chain. */
+    uint64_t reserved[2];
+} unspool_location;
+
+/* Writes the readable form of a mangled name into `buffer`, as snprintf would. Returns the length
+ * of the whole result, or 0 if there is none. */
+typedef size_t unspool_demangler(void *data, const char *mangled, char *buffer, size_t size);
+
+/* Supplies the debug file with this build ID, after the library has looked for it in vain. Writes
+ * its path into `path` and returns 0, or returns a negative unspool_error. */
+typedef int unspool_debug_file_finder(void *data, const uint8_t *build_id, size_t build_id_size,
+                                      char *path, size_t size);
+
+/* Flags for a symbolizer. */
+enum {
+    /* Read symbol tables alone: no lines and no inlined calls. */
+    UNSPOOL_SYMBOLIZER_NO_LINES = 1 << 0,
+    /* Do not qualify names by their scopes: a `function` that is not demangled is the
+     * `linkage_name`. */
+    UNSPOOL_SYMBOLIZER_NO_SCOPES = 1 << 1
+};
+
+/* Zero is the default for every member. What the pointers refer to must outlive the symbolizer. */
+typedef struct unspool_symbolizer_options {
+    size_t size;
+    unsigned flags;
+    /* Where debug files are installed, separated by colons. The default is the environment's
+     * UNSPOOL_DEBUG_PATH, or else "/usr/lib/debug". debuginfod's client cache is searched next. */
+    const char *debug_path;
+    unspool_demangler *demangle; /* Such as unspool_demangle. */
+    unspool_debug_file_finder *find_debug_file;
+    unspool_warning_handler *warn; /* Told once of each damaged file. The default is the space's. */
+    void *data;                    /* Passed to the three callbacks. */
+} unspool_symbolizer_options;
+
+/* Names the function that holds `address`, from the symbol tables of its module, the module's debug
+ * file or its MiniDebugInfo, or from the registration of generated code. The name is not demangled.
+ * `*offset`, unless `offset` is NULL, becomes the distance from the function's start. To name a
+ * frame, pass its `lookup_address`.
+ *
+ * It needs no set-up, takes no lock and uses under 4 KiB of stack. The first call for a module
+ * builds an index; later ones search it.
+ *
+ * Returns 0, UNSPOOL_ERROR_TRUNCATED if `name` holds only a prefix (it is still terminated, and
+ * `*offset` is set), UNSPOOL_ERROR_NOT_FOUND if no symbol covers the address, or another negative
+ * unspool_error.
+ *
+ * Async-signal-safe on the local address space. */
+UNSPOOL_API int unspool_function_name(unspool_space *space, uint64_t address, char *name,
+                                      size_t size, uint64_t *offset);
+
+/* Makes a symbolizer for `space`, which must outlive it. `space` may be NULL if every call will
+ * name its own module. `options` may be NULL. No file is read yet.
+ *
+ * Returns 0 and sets `*symbolizer`, or a negative unspool_error.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API int unspool_symbolizer_open(unspool_space *space,
+                                        const unspool_symbolizer_options *options,
+                                        unspool_symbolizer **symbolizer);
+
+/* Frees a symbolizer and all that it has read. Ignores NULL.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API void unspool_symbolizer_close(unspool_symbolizer *symbolizer);
+
+/* Finds the chain of calls at an address of the symbolizer's space: the innermost inlined call
+ * first, the physical function last. To name a frame, pass its `lookup_address`. `*chain` and its
+ * strings are good until the next call on this symbolizer. Damaged debug data gives a warning and
+ * the symbol table's answer.
+ *
+ * Returns the length of the chain, 0 if nothing is known of the address, or a negative
+ * unspool_error.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolize(unspool_symbolizer *symbolizer, uint64_t address,
+                                  const unspool_location **chain);
+
+/* Does what unspool_symbolize does for a module that need not be loaded anywhere: a bare file, or
+ * one that a profile recorded. Only `path`, `bias` and the build ID of `module` are read, so for a
+ * bare file zero all but `path`. With a build ID, a file at `path` that has another is not used,
+ * and a debug file alone is enough.
+ *
+ * Returns as unspool_symbolize does. If the module cannot be read, each call returns the error of
+ * unspool_symbolizer_load.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolize_in_module(unspool_symbolizer *symbolizer,
+                                            const unspool_module *module, uint64_t address,
+                                            const unspool_location **chain);
+
+/* Opens a module now, as the first call that names it would, to learn whether it can be read.
+ *
+ * Returns the size of its addresses in bytes, 4 or 8, or a negative unspool_error such as
+ * UNSPOOL_ERROR_NOT_FOUND, UNSPOOL_ERROR_BAD_ELF or UNSPOOL_ERROR_MISMATCH.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolizer_load(unspool_symbolizer *symbolizer,
+                                        const unspool_module *module);
+
+/* Finds where the function with this linkage name starts, to read text such as "main+0x1c".
+ * `*address` includes the module's bias.
+ *
+ * Returns 0, UNSPOOL_ERROR_NOT_FOUND, or another negative unspool_error.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolizer_find_function(unspool_symbolizer *symbolizer,
+                                                 const unspool_module *module, const char *name,
+                                                 uint64_t *address);
+
+/* Finds a section of a module, such as ".text". `*address` includes the module's bias. The sections
+ * of an object file have no addresses of their own, and count as laid out in order from 0.
+ *
+ * Returns 0, UNSPOOL_ERROR_NOT_FOUND, or another negative unspool_error.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolizer_find_section(unspool_symbolizer *symbolizer,
+                                                const unspool_module *module, const char *name,
+                                                uint64_t *address, uint64_t *size);
+
+/* An unspool_demangler that calls the C++ runtime's __cxa_demangle, if the program has one. It
+ * ignores `data`.
+ *
+ * Returns the length of the whole result, or 0 if there is none.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API size_t unspool_demangle(void *data, const char *mangled, char *buffer, size_t size);
+
+UNSPOOL_END_DECLS
+
+#endif
