@@ -1,0 +1,60 @@
+/* Decoders for the formats that debug data is compressed in.
+ *
+ * They work from memory to memory, and the output doubles as the window, so decoded bytes never
+ * move. They call no allocator, make no system call and use under 1 KiB of stack: everything here
+ * is async-signal-safe. */
+#ifndef UNSPOOL_COMPRESS_COMPRESS_H
+#define UNSPOOL_COMPRESS_COMPRESS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum compression {
+    COMPRESSION_ZLIB, /* ELFCOMPRESS_ZLIB and .zdebug sections. */
+    COMPRESSION_ZSTD, /* ELFCOMPRESS_ZSTD. */
+    COMPRESSION_XZ    /* .gnu_debugdata. */
+};
+
+/* A decoding under way. Callers read the members and change none. */
+struct decoder {
+    enum compression format;
+    const uint8_t *input;
+    size_t input_size;
+    uint8_t *output;
+    size_t output_size;
+    /* How much of the output is final. The decoder may scribble on the rest. */
+    size_t produced;
+    int error;
+    void *state;
+};
+
+/* Returns how many bytes of state a format needs: 13 KiB for zlib, 30 for xz, 150 for zstd. */
+size_t decoder_state_size(enum compression format);
+
+/* Prepares to decode `input` into exactly `output_size` bytes. `state` is aligned for any type and
+ * need not be zeroed. It is no longer used once `produced` reaches `output_size` or `error` is set.
+ * Nothing is read until decoder_run. */
+void decoder_init(struct decoder *decoder, enum compression format, void *state,
+                  const uint8_t *input, size_t input_size, uint8_t *output, size_t output_size);
+
+/* Decodes until `produced` is at least `wanted`, or is `output_size` if that is less. It goes past
+ * `wanted` by at most one match, or one block (128 KiB) for zstd, and a call costs little, so there
+ * is no need to ask in large steps. The call that reaches the end verifies that the stream ends
+ * there too, and its checksum.
+ *
+ * Returns 0, UNSPOOL_ERROR_BAD_DATA, or UNSPOOL_ERROR_UNSUPPORTED for a dictionary or an xz filter
+ * other than LZMA2. After an error, calls fail unless they want no more than `produced`. */
+int decoder_run(struct decoder *decoder, size_t wanted);
+
+/* Returns the most that `input_size` bytes can decode to, so that a header which claims more can
+ * be refused before any memory is reserved for it. */
+uint64_t decoder_output_bound(enum compression format, size_t input_size);
+
+/* Reads the decoded size of an xz file from its index, since nothing outside the file states it.
+ * Returns 0 or UNSPOOL_ERROR_BAD_DATA. */
+int xz_output_size(const uint8_t *input, size_t input_size, uint64_t *size);
+
+/* Continues the CRC-32 that xz and .gnu_debuglink use. Start with 0. */
+uint32_t crc32_update(uint32_t crc, const uint8_t *bytes, size_t size);
+
+#endif
