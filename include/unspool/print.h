@@ -1,0 +1,86 @@
+/* Frames as text. There is one format, which `unspool fix` reads back:
+ *
+ *     #00: parse_digit (/src/example.c:9) [inlined]     an inlined call, before its frame
+ *     #00: main (/src/example.c:24)                     a function and a line
+ *     #01: start_up (/lib/libc.so.6 +0x2724a)           a function alone
+ *     #02: ???[tests/example +0x43a0]                   a raw frame
+ *     #03: ???[0x7f3a52c01004] [frame pointer]          no module, and not found by CFI
+ *
+ * An offset is the frame's lookup address in the file's own address space. Control characters in
+ * names and paths are written as \xNN. */
+#ifndef UNSPOOL_PRINT_H
+#define UNSPOOL_PRINT_H
+
+#include "base.h"
+#include "cursor.h"
+#include "space.h"
+#include "symbol.h"
+
+UNSPOOL_BEGIN_DECLS
+
+/* The size of the longest line, with its terminator. A name that would not fit ends in "...". */
+#define UNSPOOL_LINE_MAX 8192
+
+/* Flags for writing frames. */
+enum {
+    /* Write raw frames, and read no symbols or debug data. */
+    UNSPOOL_PRINT_RAW = 1 << 0,
+    /* Write frames that repeat once, followed by a line that counts the repeats. */
+    UNSPOOL_PRINT_FOLD = 1 << 1
+};
+
+/* Receives one terminated line, with no newline. Returns 0 to go on, or a negative unspool_error to
+ * stop. */
+typedef int unspool_line_handler(void *data, const char *line);
+
+/* Writes what follows the frame's number on one line into `buffer`, for one call in the chain at
+ * `offset` in the file `module`. A NULL `location` gives a raw frame. With a NULL `module`,
+ * `offset` is an address. The text is always terminated, unless `size` is 0. If it is too long the
+ * function's name is shortened first, so that the place survives.
+ *
+ * Returns the length of what it wrote.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API size_t unspool_format_location(char *buffer, size_t size, const char *module,
+                                           uint64_t offset, const unspool_location *location);
+
+/* Passes each line for `count` frames of `space` to `handler`, numbered from 0. Only a frame's
+ * `lookup_address` and `method` are read. `symbolizer` must be for the same space; if it is NULL, a
+ * default one is opened for this call. Frames that cannot be named come out raw.
+ *
+ * Returns 0, the handler's error, or another negative unspool_error.
+ *
+ * Async-signal-safe on the local address space, if the callbacks are. */
+UNSPOOL_API int unspool_format_frames(unspool_space *space, unspool_symbolizer *symbolizer,
+                                      const unspool_frame *frames, size_t count, unsigned flags,
+                                      unspool_line_handler *handler, void *data);
+
+/* Does what unspool_format_frames does, and sends each line to `descriptor` in one write.
+ *
+ * Returns 0, or a negative unspool_error.
+ *
+ * Async-signal-safe on the local address space, if the symbolizer's callbacks are. */
+UNSPOOL_API int unspool_print_frames(int descriptor, unspool_space *space,
+                                     unspool_symbolizer *symbolizer, const unspool_frame *frames,
+                                     size_t count, unsigned flags);
+
+/* Prints this thread's stack to `descriptor`, from the function that calls this. A last line says
+ * why the walk stopped, unless it reached the outermost frame. It calls no allocator, and takes up
+ * to 32 KiB of stack, or 16 KiB with UNSPOOL_PRINT_RAW.
+ *
+ * Returns 0, or a negative unspool_error.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API int unspool_print_stack(int descriptor, unsigned flags);
+
+/* Gives the lines that unspool_print_stack would print, with C++ names demangled. `*lines` becomes
+ * an array that ends in NULL. The strings are in the same block, so one call of free releases all.
+ *
+ * Returns the number of lines, or a negative unspool_error.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_stack_strings(unsigned flags, char ***lines);
+
+UNSPOOL_END_DECLS
+
+#endif
