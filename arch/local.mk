@@ -1,0 +1,1 @@
+# The architecture descriptions' table, and x86-64.

@@ -1,0 +1,1 @@
+# Manual pages and examples on the core unwinder.

@@ -1,0 +1,1 @@
+# Manual pages and examples on remote address spaces.

@@ -1,0 +1,1 @@
+# Manual pages and examples on JIT registration and exceptions.

@@ -1,0 +1,1 @@
+# Manual pages and examples on tracing and profiling.

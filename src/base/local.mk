@@ -1,0 +1,1 @@
+# Byte reader, raw system calls, page arena and error codes.

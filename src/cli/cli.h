@@ -1,0 +1,75 @@
+/* What the subcommands share: their table entry, messages, exit codes and safe output. */
+#ifndef UNSPOOL_CLI_H
+#define UNSPOOL_CLI_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum cli_exit {
+    CLI_EXIT_OK = 0,
+    CLI_EXIT_FAILURE = 1,
+    CLI_EXIT_USAGE = 2,
+};
+
+struct cli_command {
+    const char *name;
+    const char *summary; /* One short line for `unspool --help`. */
+    const char *help;    /* "Usage: ...", the options, then "Example:" and one. */
+    /* argv[0] is the subcommand's name. Returns the exit code; main() flushes stdout. */
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct cli_command cli_cfi __attribute__((weak));
+extern const struct cli_command cli_stack __attribute__((weak));
+extern const struct cli_command cli_addr2line __attribute__((weak));
+extern const struct cli_command cli_fix __attribute__((weak));
+extern const struct cli_command cli_run __attribute__((weak));
+extern const struct cli_command cli_record __attribute__((weak));
+extern const struct cli_command cli_report __attribute__((weak));
+
+/* Prints "unspool: MESSAGE" on stderr, control characters escaped. Returns CLI_EXIT_FAILURE. */
+int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The same, followed by a pointer to the command's help. Returns CLI_EXIT_USAGE. */
+int cli_usage_error(const struct cli_command *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Reports the option that getopt_long() just refused by returning `result`, '?' or ':'. main()
+ * clears opterr, so getopt itself is silent. Returns CLI_EXIT_USAGE. */
+int cli_option_error(const struct cli_command *command, int result, char **argv);
+
+/* Prints the command's help on stdout. Returns CLI_EXIT_OK. */
+int cli_help(const struct cli_command *command);
+
+/* Parses the whole of `text` as an unsigned number. Base 16 allows a leading "0x". */
+bool cli_parse_number(const char *text, int base, uint64_t *value);
+
+enum cli_style {
+    CLI_PLAIN,
+    CLI_BOLD,
+    CLI_DIM,
+    CLI_RED,
+    CLI_GREEN,
+    CLI_YELLOW,
+    CLI_CYAN
+};
+
+/* Whether `stream` is a terminal that takes colour, and NO_COLOR is unset or empty. */
+bool cli_has_color(FILE *stream);
+
+/* Switches `stream` to a style, if it takes colour. CLI_PLAIN switches back. */
+void cli_set_style(FILE *stream, enum cli_style style);
+
+/* Writes untrusted text, with control characters and invalid UTF-8 spelled as \xNN. */
+void cli_put_text(FILE *stream, const char *text);
+
+/* Writes `text` as a quoted JSON string. Invalid UTF-8 becomes U+FFFD. */
+void cli_put_json_string(FILE *stream, const char *text);
+
+/* Finds one of our own libraries from the running binary, whether that is in a build tree or in
+ * a prefix, moved or not. `name` is relative to libdir: "unspool/libunspool-run.so". Returns an
+ * absolute path to free(), or NULL after printing an error. */
+char *cli_find_library(const char *name);
+
+#endif

@@ -1,0 +1,1 @@
+# `unspool fix` and `unspool run`.

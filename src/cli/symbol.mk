@@ -1,0 +1,1 @@
+# `unspool addr2line`.

@@ -1,0 +1,1 @@
+# `unspool record` and `unspool report`.

@@ -1,0 +1,1 @@
+# The libunwind drop-in.

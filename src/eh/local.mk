@@ -1,0 +1,1 @@
+# libunspool-eh: the Itanium exception ABI.

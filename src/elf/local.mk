@@ -1,0 +1,1 @@
+# ELF headers and notes.

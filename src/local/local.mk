@@ -1,0 +1,1 @@
+# The address space of this process.

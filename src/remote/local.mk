@@ -1,0 +1,1 @@
+# Live processes, core files and stack snapshots.

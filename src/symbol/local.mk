@@ -1,0 +1,1 @@
+# Debug files, lines and inlined calls.

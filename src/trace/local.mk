@@ -1,0 +1,1 @@
+# The event log, the call ring and the sampler.
