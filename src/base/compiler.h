@@ -1,0 +1,27 @@
+/* The compiler extensions in use, under short names. */
+#ifndef UNSPOOL_BASE_COMPILER_H
+#define UNSPOOL_BASE_COMPILER_H
+
+#include <stddef.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Also marks a function whose large locals must not join its caller's frame. */
+#define NOINLINE __attribute__((noinline))
+
+/* For a function that reads stack slots and tables, which no sanitizer has seen us own. */
+#define UNCHECKED __attribute__((no_sanitize("address", "thread")))
+
+/* Other TLS models may call the allocator on first use. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+enum {
+    CACHE_LINE_SIZE = 64
+};
+
+#endif

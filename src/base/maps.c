@@ -1,0 +1,119 @@
+/* Parses the kernel's list of mappings. */
+#include "base/maps.h"
+
+#include "base/reader.h"
+#include "base/system.h"
+
+#include <fcntl.h>
+
+static unsigned digit_value(uint8_t character)
+{
+    if (character >= '0' && character <= '9')
+        return character - (unsigned)'0';
+    return character >= 'a' && character <= 'f' ? character - (unsigned)'a' + 10 : UINT8_MAX;
+}
+
+/* Reads a number and the separator after it, which the last field of a line may lack. */
+static uint64_t read_field(struct reader *in, unsigned base, char separator)
+{
+    const uint8_t *start = in->at;
+    uint64_t value = 0;
+    while (reader_left(in) > 0 && digit_value(*in->at) < base)
+        value = value * base + digit_value(read_u8(in));
+    if (in->at == start || (reader_left(in) > 0 && read_u8(in) != (uint8_t)separator))
+        reader_fail(in);
+    return value;
+}
+
+/* The encoding of makedev(3). */
+static uint64_t read_device(struct reader *in)
+{
+    uint64_t major = read_field(in, 16, ':');
+    uint64_t minor = read_field(in, 16, ' ');
+    return (major & 0xfffff000) << 32 | (major & 0xfff) << 8 | (minor & 0xffffff00) << 12 |
+           (minor & 0xff);
+}
+
+static void read_path(struct reader *in, struct mapping *mapping)
+{
+    static const char suffix[] = " (deleted)";
+    const size_t suffix_length = sizeof suffix - 1;
+    while (reader_left(in) > 0 && *in->at == ' ')
+        read_u8(in);
+    size_t length = reader_left(in);
+    mapping->deleted =
+        length > suffix_length && memcmp(in->end - suffix_length, suffix, suffix_length) == 0;
+    mapping->path = (const char *)in->at;
+    mapping->path_length = mapping->deleted ? length - suffix_length : length;
+}
+
+bool maps_parse_line(const char *line, size_t length, struct mapping *mapping)
+{
+    struct reader in = reader_over(line, length);
+    mapping->start = read_field(&in, 16, '-');
+    mapping->end = read_field(&in, 16, ' ');
+    mapping->readable = read_u8(&in) == 'r';
+    mapping->writable = read_u8(&in) == 'w';
+    mapping->executable = read_u8(&in) == 'x';
+    read_bytes(&in, sizeof "p " - 1);
+    mapping->offset = read_field(&in, 16, ' ');
+    mapping->device = read_device(&in);
+    mapping->inode = read_field(&in, 10, ' ');
+    read_path(&in, mapping);
+    return !in.overrun && mapping->start < mapping->end;
+}
+
+struct listing {
+    maps_visitor *visitor;
+    void *data;
+    bool is_skipping; /* The rest of a line that was too long. */
+};
+
+static int visit_line(struct listing *listing, const char *line, size_t length, bool is_whole)
+{
+    struct mapping mapping;
+    bool was_skipping = listing->is_skipping;
+    listing->is_skipping = !is_whole;
+    if (was_skipping || !maps_parse_line(line, length, &mapping))
+        return 0;
+    if (!is_whole)
+        mapping.path_length = 0;
+    return listing->visitor(listing->data, &mapping);
+}
+
+static int visit_lines(struct listing *listing, int descriptor, char *buffer, size_t size)
+{
+    size_t held = 0;
+    for (;;) {
+        long count = system_read(descriptor, buffer + held, size - held);
+        if (count <= 0)
+            return (int)count;
+        char *line = buffer;
+        char *end = buffer + held + count;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1) {
+            int result = visit_line(listing, line, (size_t)(newline - line), true);
+            if (result)
+                return result;
+        }
+        held = (size_t)(end - line);
+        memmove(buffer, line, held);
+        if (held == size) {
+            int result = visit_line(listing, buffer, size, false);
+            if (result)
+                return result;
+            held = 0;
+        }
+    }
+}
+
+int maps_list(const char *path, char *buffer, size_t size, maps_visitor *visitor, void *data)
+{
+    int descriptor = system_open(path, O_RDONLY, 0);
+    if (descriptor < 0)
+        return descriptor;
+    struct listing listing = {.visitor = visitor, .data = data};
+    int result = visit_lines(&listing, descriptor, buffer, size);
+    system_close(descriptor);
+    return result;
+}

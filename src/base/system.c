@@ -1,0 +1,179 @@
+/* System calls, made directly. */
+#include "base/system.h"
+
+#include "base/number.h"
+#include "unspool/base.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* The calls differ only in the unit of the offset, which is always 0 here. */
+#ifdef SYS_mmap2
+#define SYS_MAP SYS_mmap2
+#else
+#define SYS_MAP SYS_mmap
+#endif
+
+enum {
+    LARGEST_ERRNO = 4095
+};
+
+int system_error(long result)
+{
+    switch (-result) {
+    case ENOENT:
+    case ENOTDIR:
+        return UNSPOOL_ERROR_NOT_FOUND;
+    case EACCES:
+    case EPERM:
+        return UNSPOOL_ERROR_PERMISSION;
+    case ENOMEM:
+        return UNSPOOL_ERROR_NO_MEMORY;
+    case EFAULT:
+        return UNSPOOL_ERROR_UNREADABLE;
+    case ESRCH:
+        return UNSPOOL_ERROR_NO_PROCESS;
+    case EEXIST:
+        return UNSPOOL_ERROR_EXISTS;
+    case EBUSY:
+        return UNSPOOL_ERROR_BUSY;
+    case ENOSYS:
+        return UNSPOOL_ERROR_UNSUPPORTED;
+    default:
+        return UNSPOOL_ERROR_IO;
+    }
+}
+
+int system_open(const char *path, int flags, unsigned mode)
+{
+    long result;
+    do
+        result = system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_LARGEFILE, mode);
+    while (result == -EINTR);
+    return result < 0 ? system_error(result) : (int)result;
+}
+
+void system_close(int descriptor)
+{
+    system_call(SYS_close, descriptor);
+}
+
+long system_read(int descriptor, void *buffer, size_t size)
+{
+    long result;
+    do
+        result = system_call(SYS_read, descriptor, buffer, size);
+    while (result == -EINTR);
+    return result < 0 ? system_error(result) : result;
+}
+
+long system_read_at(int descriptor, uint64_t offset, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        /* Unlike pread, preadv takes its offset the same way on every port: low, then high. */
+        struct iovec rest = {(char *)buffer + done, size - done};
+        uint64_t at = offset + done;
+        long result = system_call(SYS_preadv, descriptor, &rest, 1, at, at >> 32);
+        if (result == 0)
+            break;
+        if (result > 0)
+            done += (size_t)result;
+        else if (result != -EINTR)
+            return done > 0 ? (long)done : system_error(result);
+    }
+    return (long)done;
+}
+
+int system_write(int descriptor, const void *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        long result = system_call(SYS_write, descriptor, (const char *)bytes + done, size - done);
+        if (result > 0)
+            done += (size_t)result;
+        else if (result != -EINTR)
+            return system_error(result);
+    }
+    return 0;
+}
+
+int system_read_link(const char *path, char *buffer, size_t size)
+{
+    long length = system_call(SYS_readlinkat, AT_FDCWD, path, buffer, size);
+    if (length < 0)
+        return system_error(length);
+    if ((size_t)length == size)
+        return UNSPOOL_ERROR_TRUNCATED;
+    buffer[length] = '\0';
+    return 0;
+}
+
+uintptr_t system_auxiliary(unsigned long type)
+{
+    int saved = errno;
+    uintptr_t value = getauxval(type);
+    errno = saved;
+    return value;
+}
+
+int system_process_id(void)
+{
+    return (int)system_call(SYS_getpid);
+}
+
+int system_thread_id(void)
+{
+    return (int)system_call(SYS_gettid);
+}
+
+uint64_t system_block_signals(void)
+{
+    uint64_t all = UINT64_MAX;
+    uint64_t previous = UINT64_MAX;
+    system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &previous, sizeof all);
+    return previous;
+}
+
+void system_restore_signals(uint64_t mask)
+{
+    /* Unblocking, unlike setting, does no harm if the first call was refused. */
+    uint64_t were_open = ~mask;
+    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &were_open, NULL, sizeof were_open);
+}
+
+static void *map(size_t size, int protection, int flags, int descriptor)
+{
+    unsigned long result =
+        (unsigned long)system_call(SYS_MAP, NULL, size, protection, flags, descriptor, 0);
+    return result >= (unsigned long)-LARGEST_ERRNO ? NULL : pointer_to(result);
+}
+
+void *pages_map(size_t size)
+{
+    return map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+void *pages_map_file(int descriptor, size_t size)
+{
+    return map(size, PROT_READ, MAP_PRIVATE, descriptor);
+}
+
+void pages_unmap(void *pages, size_t size)
+{
+    system_call(SYS_munmap, pages, size);
+}
+
+void pages_discard(void *start, size_t size)
+{
+    uint64_t page_size = system_auxiliary(AT_PAGESZ);
+    uint64_t first = align_up((uintptr_t)start, page_size);
+    uint64_t end = align_down((uintptr_t)start + size, page_size);
+    if (first < end)
+        system_call(SYS_madvise, first, end - first, MADV_DONTNEED);
+}
