@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "config.h"
+#include "unspool/base.h"
 
 static const struct cli_command *const commands[] = {
     &cli_stack, &cli_run, &cli_record, &cli_report, &cli_addr2line, &cli_fix, &cli_cfi,
@@ -58,7 +58,7 @@ static int dispatch(int argc, char **argv)
     }
     const char *name = argv[1];
     if (strcmp(name, "--version") == 0) {
-        puts(PACKAGE_STRING);
+        printf("unspool %s\n", unspool_version());
         return CLI_EXIT_OK;
     }
     bool help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
