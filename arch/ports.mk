@@ -1,1 +1,17 @@
 # AArch64, RISC-V 64, i386 and ARM.
+libinternal_la_SOURCES += arch/machines.c arch/instruction.h arch/assembly.h \
+	arch/aarch64/description.c arch/arm/description.c arch/i386/description.c \
+	arch/riscv64/description.c
+
+if HOST_AARCH64
+libinternal_la_SOURCES += arch/aarch64/host.h arch/aarch64/entry.S
+endif
+if HOST_ARM
+libinternal_la_SOURCES += arch/arm/host.h arch/arm/entry.S
+endif
+if HOST_I386
+libinternal_la_SOURCES += arch/i386/host.h arch/i386/entry.S
+endif
+if HOST_RISCV64
+libinternal_la_SOURCES += arch/riscv64/host.h arch/riscv64/entry.S
+endif

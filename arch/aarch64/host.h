@@ -1,0 +1,43 @@
+/* What an AArch64 host must do in its own instructions. */
+#ifndef UNSPOOL_ARCH_HOST_H
+#define UNSPOOL_ARCH_HOST_H
+
+#include "arch.h"
+
+#define HOST_ARCH arch_aarch64
+
+/* The description's `mode_bits`, as a constant for the backtrace loop. */
+#define HOST_MODE_BITS 0
+
+/* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
+static inline long host_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = a;
+    register long x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d;
+    register long x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc #0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
+/* Returns the bits of a return address that are address, not signature, in this process. */
+static inline uintptr_t host_return_address_mask(void)
+{
+    /* xpaclri fills the signature field with copies of bit 55, whichever key signed it. It is
+     * encoded as a hint, so a processor without pointer authentication skips it. */
+    register uintptr_t x30 __asm__("x30") = ((uintptr_t)1 << 55) - 1;
+    __asm__("hint #7" : "+r"(x30));
+    return x30;
+}
+
+/* Loads the tracked registers from `words`, by slot, and so jumps. It spoils x16 and x17.
+ * `shadow_stack` is ignored: the library is not marked for the guarded control stack. */
+_Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+
+#endif

@@ -1,0 +1,25 @@
+/* What a 32-bit ARM host must do in its own instructions. */
+#ifndef UNSPOOL_ARCH_HOST_H
+#define UNSPOOL_ARCH_HOST_H
+
+#include "arch.h"
+
+#define HOST_ARCH arch_arm
+
+/* The description's `mode_bits`, as a constant for the backtrace loop. */
+#define HOST_MODE_BITS 1
+
+/* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
+long host_system_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Returns the bits of a return address that are address, not signature, in this process. */
+static inline uintptr_t host_return_address_mask(void)
+{
+    return UINTPTR_MAX;
+}
+
+/* Loads the tracked registers from `words`, by slot, and so jumps. It spoils r12 and lr. The pc's
+ * low bit chooses the instruction set. `shadow_stack` is ignored. */
+_Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+
+#endif

@@ -1,0 +1,26 @@
+/* What an i386 host must do in its own instructions. */
+#ifndef UNSPOOL_ARCH_HOST_H
+#define UNSPOOL_ARCH_HOST_H
+
+#include "arch.h"
+
+#define HOST_ARCH arch_i386
+
+/* The description's `mode_bits`, as a constant for the backtrace loop. */
+#define HOST_MODE_BITS 0
+
+/* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
+long host_system_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* Returns the bits of a return address that are address, not signature, in this process. */
+static inline uintptr_t host_return_address_mask(void)
+{
+    return UINTPTR_MAX;
+}
+
+/* Loads the tracked registers from `words`, by slot, and so jumps. It spoils ecx, and the word
+ * below the new stack pointer. Unless `shadow_stack` is 0, it first pops the hardware shadow stack
+ * up to there. */
+_Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+
+#endif
