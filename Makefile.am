@@ -3,10 +3,11 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
 WARNINGS = -Wall -Wextra -Wvla -Wshadow $(WERROR)
+UNWIND_TABLES = -funwind-tables -fasynchronous-unwind-tables
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/include -I$(srcdir)/src \
 	-I$(srcdir)/arch -I$(srcdir)/arch/$(HOST_ARCH) -I$(srcdir)/tests
-AM_CFLAGS = -std=gnu11 $(WARNINGS) -fasynchronous-unwind-tables
-AM_CXXFLAGS = -std=gnu++17 $(WARNINGS) -fasynchronous-unwind-tables
+AM_CFLAGS = -std=gnu11 $(WARNINGS) $(UNWIND_TABLES)
+AM_CXXFLAGS = -std=gnu++17 $(WARNINGS) $(UNWIND_TABLES)
 
 # For everything that is installed. Lazy binding would run the dynamic linker, with its large
 # frames, inside a signal handler.

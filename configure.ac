@@ -21,6 +21,8 @@ AS_CASE([$host_cpu],
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
+AC_PROG_AWK
+AC_PROG_LN_S
 dnl Only tests and benchmarks use C++, so a missing compiler is not an error here.
 AC_PROG_CXX
 
@@ -42,6 +44,22 @@ dnl Before 2.34, glibc kept these in libraries of their own.
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([timer_create], [rt])
+
+dnl libunwind's name for the CPU, which is part of the drop-in's file and symbol names.
+AS_CASE([$HOST_ARCH], [i386], [unw_arch=x86], [riscv64], [unw_arch=riscv], [unw_arch=$HOST_ARCH])
+AC_SUBST([unw_arch])
+
+dnl Programs linked with Debian's libunwind took _Unwind_* from it, so with glibc the drop-in
+dnl brings in libgcc_s to provide them.
+AC_CACHE_CHECK([whether the drop-in can link libgcc_s], [unspool_cv_libgcc_s], [
+    saved_LIBS=$LIBS
+    LIBS="-lgcc_s $LIBS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <stdio.h>]], [[return __GLIBC__;]])],
+        [unspool_cv_libgcc_s=yes], [unspool_cv_libgcc_s=no])
+    LIBS=$saved_LIBS])
+AS_IF([test "$unspool_cv_libgcc_s" = yes],
+    [COMPAT_LIBGCC=-Wl,--push-state,--no-as-needed,-lgcc_s,--pop-state])
+AC_SUBST([COMPAT_LIBGCC])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
