@@ -1,1 +1,2 @@
 # Live processes, core files and stack snapshots.
+pkginclude_HEADERS += include/unspool/remote.h
