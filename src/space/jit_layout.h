@@ -1,7 +1,9 @@
 /* The registry of generated code as it lies in memory, for readers in other processes.
  *
- * A reader finds JIT_REGISTRY_SYMBOL in a module's symbols. Each copy of the library in a process
- * has its own. The layout is the same for 32-bit and 64-bit targets: every pointer is a uint64_t.
+ * A reader finds it by an ELF note, which survives static linking and strip. The note's descriptor
+ * is an int32_t: the distance from itself to the jit_registry. Each copy of the library in a
+ * process has its own. The layout is the same for 32-bit and 64-bit targets: every pointer is a
+ * uint64_t.
  *
  * The records form a skip list, by rising `start`, and do not overlap. Level 0 links them all. Each
  * change is one store of a link, so the list is whole wherever a process stops. */
@@ -12,7 +14,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define JIT_REGISTRY_SYMBOL "unspool_jit_registry"
+#define JIT_NOTE_OWNER "unspool"
+#define JIT_NOTE_TYPE 0x54494a                  /* "JIT" */
 #define JIT_REGISTRY_MAGIC UINT32_C(0x54494a55) /* "UJIT" */
 
 enum {
