@@ -1,1 +1,11 @@
-# Tests of crash reports and decompression.
+PROGRAM_TESTS += tests/unit/compress
+
+EXTRA_PROGRAMS += tests/bench/decoders
+tests_bench_decoders_LDADD = libinternal.la -lz -ldeflate -lzstd -llzma
+BENCHMARKS += bench-decoders
+CLEANFILES += tests/bench/libc.debug tests/bench/libc.debug_info
+bench-decoders: tests/bench/decoders
+	@id=$$(readelf -n $$($(CC) -print-file-name=libc.so.6) | sed -n 's|.*Build ID: \(..\)|\1/|p'); \
+	objcopy --decompress-debug-sections /usr/lib/debug/.build-id/$$id.debug tests/bench/libc.debug
+	@objcopy --dump-section .debug_info=tests/bench/libc.debug_info tests/bench/libc.debug
+	@tests/bench/decoders tests/bench/libc.debug_info

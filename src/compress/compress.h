@@ -38,7 +38,7 @@ void decoder_init(struct decoder *decoder, enum compression format, void *state,
                   const uint8_t *input, size_t input_size, uint8_t *output, size_t output_size);
 
 /* Decodes until `produced` is at least `wanted`, or is `output_size` if that is less. It goes past
- * `wanted` by at most one match, or one block (128 KiB) for zstd, and a call costs little, so there
+ * `wanted` by one match or one block (128 KiB at most), and a call costs little, so there
  * is no need to ask in large steps. The call that reaches the end verifies that the stream ends
  * there too, and its checksum.
  *

@@ -1,0 +1,581 @@
+/* Decodes Zstandard (RFC 8878), a block at a time. */
+#include "base/number.h"
+#include "base/reader.h"
+#include "compress/checksum.h"
+#include "compress/formats.h"
+#include "unspool/base.h"
+
+#define FRAME_MAGIC UINT32_C(0xfd2fb528)
+#define SKIPPABLE_MAGIC UINT32_C(0x184d2a50) /* The low four bits are free. */
+
+enum {
+    MAX_BLOCK_SIZE = 128 * 1024,
+    HUFFMAN_BITS = 11,
+    HUFFMAN_STREAMS = 4,
+    WINDOW_BITS = 57, /* What a refill guarantees. */
+    SYMBOLS_PER_REFILL = WINDOW_BITS / HUFFMAN_BITS,
+    MAX_FSE_LOG = 9,
+    MAX_FSE_SYMBOLS = 53,
+    MAX_WEIGHT_LOG = 6,
+    STATE_UPDATE_BITS = 9 + 8 + 9
+};
+
+/* The three numbers of a sequence, in the order of their tables in a block. */
+enum field {
+    LITERAL_LENGTH,
+    OFFSET,
+    MATCH_LENGTH,
+    FIELDS
+};
+
+struct fse_cell {
+    uint16_t next; /* The next state, before `state_bits` bits are added to it. */
+    uint8_t state_bits;
+    uint8_t extra_bits;
+    uint32_t base;
+};
+
+struct fse_table {
+    struct fse_cell cells[1 << MAX_FSE_LOG];
+    unsigned log;
+    bool defined;
+};
+
+/* An alphabet. Its values run on without gaps from `first`, so the extra bits give the bases. */
+struct alphabet {
+    uint8_t symbols;
+    uint8_t first;
+    uint8_t max_log;
+    uint8_t default_log;
+    uint8_t extra_bits[MAX_FSE_SYMBOLS];
+    int16_t default_counts[MAX_FSE_SYMBOLS];
+};
+
+/* Sections 3.1.1.3.2.1.1 and 3.1.1.3.2.2. */
+/* clang-format off */
+static const struct alphabet alphabets[FIELDS] = {
+    [LITERAL_LENGTH] = {36, 0, 9, 6,
+        {[16] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
+        {4, 3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 3, 2, 1, 1, 1,
+         1, 1, -1, -1, -1, -1}},
+    [OFFSET] = {32, 1, 8, 5,
+        {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24,
+         25, 26, 27, 28, 29, 30, 31},
+        {1, 1, 1, 1, 1, 1, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, -1, -1,
+         -1}},
+    [MATCH_LENGTH] = {53, 3, 9, 6,
+        {[32] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
+        {1, 4, 3, 2, 2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
+         1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, -1, -1, -1, -1, -1}},
+};
+/* clang-format on */
+static const struct alphabet weight_alphabet = {.symbols = HUFFMAN_BITS + 1,
+                                                .max_log = MAX_WEIGHT_LOG};
+
+struct zstd {
+    struct reader in;
+    bool in_frame;
+    bool has_checksum;
+    bool has_huffman;
+    size_t frame_start;  /* In the output. */
+    uint64_t frame_size; /* As the header states it, or UINT64_MAX. */
+    size_t recent[3];    /* The repeat offsets. */
+    struct fse_table tables[FIELDS];
+    struct fse_cell weight_cells[1 << MAX_WEIGHT_LOG];
+    uint8_t weights[256];
+    uint16_t huffman[1 << HUFFMAN_BITS]; /* The symbol, above the length of its code. */
+    size_t literal_count;
+    uint8_t literals[MAX_BLOCK_SIZE + COPY_SLACK];
+};
+
+/* Entropy-coded streams are read from their last bit to their first. */
+struct backward_bits {
+    const uint8_t *start;
+    uint64_t window; /* The next bit is the highest. */
+    ptrdiff_t left;  /* Negative after an overrun, which reads zeros. */
+};
+
+static uint64_t window_near_start(const uint8_t *start, ptrdiff_t left)
+{
+    struct reader in = reader_over(start, sizeof(uint64_t));
+    return left > 0 ? read_unsigned(&in, (size_t)(left + 7) / 8) << (64 - left) : 0;
+}
+
+static ALWAYS_INLINE void bits_refill(struct backward_bits *in)
+{
+    if (LIKELY(in->left >= WINDOW_BITS))
+        in->window = load_word(in->start + ((in->left - WINDOW_BITS) >> 3)) << (-in->left & 7);
+    else
+        in->window = window_near_start(in->start, in->left);
+}
+
+static ALWAYS_INLINE bool bits_open(struct backward_bits *in, struct reader stream)
+{
+    if (reader_left(&stream) == 0 || stream.end[-1] == 0)
+        return false;
+    in->start = stream.at;
+    in->left = (ptrdiff_t)(8 * (reader_left(&stream) - 1) + top_bit(stream.end[-1]));
+    bits_refill(in);
+    return true;
+}
+
+static ALWAYS_INLINE size_t bits_take(struct backward_bits *in, unsigned count)
+{
+    uint64_t value = in->window >> 1 >> (count ^ 63);
+    in->window <<= count;
+    in->left -= (ptrdiff_t)count;
+    return (size_t)value;
+}
+
+/* Reads up to 16 bits, at a bit position that the caller checks afterwards. */
+static unsigned peek_forward(struct reader in, size_t position, unsigned count)
+{
+    read_bytes(&in, position / 8);
+    uint64_t bits = read_unsigned(&in, min_size(reader_left(&in), 3)) >> position % 8;
+    return (unsigned)bits & ((1U << count) - 1);
+}
+
+/* Reads a distribution (section 4.1.1) into zeroed `counts`. Returns its log, or 0 if it is bad. */
+static unsigned fse_read_counts(struct reader *in, const struct alphabet *alphabet, int16_t *counts)
+{
+    unsigned log = 5 + peek_forward(*in, 0, 4);
+    size_t position = 4;
+    unsigned symbol = 0;
+    for (unsigned remaining = 1U << log; remaining > 0;) {
+        if (log > alphabet->max_log || symbol >= alphabet->symbols)
+            return 0;
+        /* Values up to remaining + 1 can occur. The codes left over shorten the smallest ones. */
+        unsigned bits = top_bit(remaining + 1);
+        unsigned short_values = (2U << bits) - 2 - remaining;
+        unsigned value = peek_forward(*in, position, bits);
+        if (value >= short_values && peek_forward(*in, position++ + bits, 1))
+            value += (1U << bits) - short_values;
+        position += bits;
+        counts[symbol++] = (int16_t)((int)value - 1);
+        remaining -= value == 0 ? 1 : value - 1;
+        for (unsigned zeros = 3; value == 1 && zeros == 3; position += 2) {
+            zeros = peek_forward(*in, position, 2);
+            symbol += zeros;
+        }
+    }
+    return read_bytes(in, (position + 7) / 8) ? log : 0;
+}
+
+static void fse_build(struct fse_cell *cells, unsigned log, const struct alphabet *alphabet,
+                      const int16_t *counts)
+{
+    uint32_t bases[MAX_FSE_SYMBOLS];
+    uint16_t states[MAX_FSE_SYMBOLS];
+    uint32_t size = 1U << log;
+    uint32_t common = size; /* Symbols of a probability "less than 1" take the cells after these. */
+    for (uint32_t symbol = 0, base = alphabet->first; symbol < alphabet->symbols; symbol++) {
+        bases[symbol] = base;
+        base += UINT32_C(1) << alphabet->extra_bits[symbol];
+        states[symbol] = counts[symbol] < 0 ? 1 : (uint16_t)counts[symbol];
+        if (counts[symbol] < 0)
+            cells[--common].base = symbol;
+    }
+    for (uint32_t symbol = 0, at = 0; symbol < alphabet->symbols; symbol++) {
+        for (int i = 0; i < counts[symbol]; i++) {
+            cells[at].base = symbol;
+            do
+                at = (at + size / 2 + size / 8 + 3) & (size - 1);
+            while (at >= common);
+        }
+    }
+    for (uint32_t at = 0; at < size; at++) {
+        uint32_t symbol = cells[at].base;
+        uint32_t state = states[symbol]++;
+        unsigned bits = log - top_bit(state);
+        cells[at] = (struct fse_cell){(uint16_t)((state << bits) - size), (uint8_t)bits,
+                                      alphabet->extra_bits[symbol], bases[symbol]};
+    }
+}
+
+static ALWAYS_INLINE const struct fse_cell *
+fse_advance(const struct fse_cell *cells, const struct fse_cell *cell, struct backward_bits *in)
+{
+    return &cells[cell->next + bits_take(in, cell->state_bits)];
+}
+
+/* Section 4.2.1.2: two states take turns until the bits run out. Returns the count, or 0. */
+static size_t read_coded_weights(struct zstd *state, struct reader in)
+{
+    int16_t counts[MAX_FSE_SYMBOLS] = {0};
+    struct backward_bits bits;
+    unsigned log = fse_read_counts(&in, &weight_alphabet, counts);
+    if (log == 0 || !bits_open(&bits, in))
+        return 0;
+    fse_build(state->weight_cells, log, &weight_alphabet, counts);
+    const struct fse_cell *cells[2];
+    cells[0] = &state->weight_cells[bits_take(&bits, log)];
+    cells[1] = &state->weight_cells[bits_take(&bits, log)];
+    for (size_t count = 0; count < sizeof state->weights - 1; count++) {
+        state->weights[count] = (uint8_t)cells[count % 2]->base;
+        if (bits.left < 0)
+            return count + 1;
+        bits_refill(&bits);
+        cells[count % 2] = fse_advance(state->weight_cells, cells[count % 2], &bits);
+    }
+    return 0;
+}
+
+static size_t read_weights(struct zstd *state, struct reader *in)
+{
+    size_t header = read_u8(in);
+    if (header < 128)
+        return read_coded_weights(state, read_block(in, header));
+    size_t count = header - 127;
+    for (size_t i = 0; i < count; i += 2) {
+        uint8_t pair = read_u8(in);
+        state->weights[i] = pair >> 4;
+        state->weights[i + 1] = pair & 15;
+    }
+    return in->overrun ? 0 : count;
+}
+
+/* Section 4.2.1. The table is always HUFFMAN_BITS wide, so that a look-up shifts by a constant. */
+static bool read_huffman_table(struct zstd *state, struct reader *in)
+{
+    size_t count = read_weights(state, in);
+    uint32_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += 1U << state->weights[i] >> 1;
+    if (total == 0 || total >= 1U << HUFFMAN_BITS)
+        return false;
+    /* The last weight is whatever brings the total to a power of two. */
+    unsigned bits = top_bit(total) + 1;
+    uint32_t rest = (1U << bits) - total;
+    if (rest & (rest - 1))
+        return false;
+    state->weights[count++] = (uint8_t)(top_bit(rest) + 1);
+
+    uint16_t *entry = state->huffman;
+    for (unsigned weight = 1; weight <= bits; weight++) {
+        unsigned length = bits + 1 - weight;
+        for (size_t symbol = 0; symbol < count; symbol++) {
+            size_t copies = state->weights[symbol] == weight ? 1U << (HUFFMAN_BITS - length) : 0;
+            while (copies-- > 0)
+                *entry++ = (uint16_t)(symbol << 8 | length);
+        }
+    }
+    state->has_huffman = true;
+    return true;
+}
+
+static ALWAYS_INLINE void huffman_decode(const uint16_t *table, struct backward_bits *in,
+                                         uint8_t *out, size_t count)
+{
+    bits_refill(in);
+#pragma GCC unroll 5
+    for (size_t i = 0; i < count; i++) {
+        unsigned entry = table[in->window >> (64 - HUFFMAN_BITS)];
+        in->window <<= entry & 63;
+        in->left -= (uint8_t)entry;
+        out[i] = (uint8_t)(entry >> 8);
+    }
+}
+
+static bool huffman_finish(const uint16_t *table, struct backward_bits in, uint8_t *out,
+                           size_t count)
+{
+    for (size_t done = 0; done < count; done += SYMBOLS_PER_REFILL)
+        huffman_decode(table, &in, out + done, min_size(count - done, SYMBOLS_PER_REFILL));
+    return in.left == 0;
+}
+
+/* The streams take turns, so that the processor works on four chains of look-ups at once. */
+static bool huffman_decode_four(const uint16_t *table, struct reader in, uint8_t *out, size_t count)
+{
+    struct backward_bits streams[HUFFMAN_STREAMS];
+    struct reader sizes = read_block(&in, (HUFFMAN_STREAMS - 1) * sizeof(uint16_t));
+    for (size_t i = 0; i < HUFFMAN_STREAMS; i++) {
+        size_t size = reader_left(&sizes) > 0 ? read_u16(&sizes) : reader_left(&in);
+        if (!bits_open(&streams[i], read_block(&in, size)))
+            return false;
+    }
+    size_t share = (count + HUFFMAN_STREAMS - 1) / HUFFMAN_STREAMS;
+    if (count < (HUFFMAN_STREAMS - 1) * share)
+        return false;
+    size_t last = count - (HUFFMAN_STREAMS - 1) * share;
+    size_t done = 0;
+    for (; last - done >= SYMBOLS_PER_REFILL; done += SYMBOLS_PER_REFILL) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < HUFFMAN_STREAMS; i++)
+            huffman_decode(table, &streams[i], out + i * share + done, SYMBOLS_PER_REFILL);
+    }
+    for (size_t i = 0; i < HUFFMAN_STREAMS; i++) {
+        size_t size = i < HUFFMAN_STREAMS - 1 ? share : last;
+        if (!huffman_finish(table, streams[i], out + i * share + done, size - done))
+            return false;
+    }
+    return true;
+}
+
+/* Blocks, literals and tables all number their first three kinds of content alike. */
+enum {
+    KIND_PLAIN,
+    KIND_RUN,
+    KIND_CODED,
+    KIND_REPEAT
+};
+
+static bool copy_uncoded(struct reader *in, unsigned kind, uint8_t *out, size_t size)
+{
+    const uint8_t *bytes = read_bytes(in, kind == KIND_RUN ? 1 : size);
+    if (bytes && kind == KIND_RUN)
+        memset(out, *bytes, size);
+    else if (bytes)
+        memcpy(out, bytes, size);
+    return !in->overrun;
+}
+
+/* Section 3.1.1.3.1. */
+static bool read_literals(struct zstd *state, struct reader *in)
+{
+    unsigned first = read_u8(in);
+    unsigned kind = first & 3;
+    unsigned format = first >> 2 & 3;
+    if (kind < KIND_CODED) {
+        size_t count =
+            format % 2 ? first >> 4 | (size_t)read_unsigned(in, (format + 1) / 2) << 4 : first >> 3;
+        state->literal_count = count;
+        return count <= MAX_BLOCK_SIZE && copy_uncoded(in, kind, state->literals, count);
+    }
+
+    unsigned width = format < 2 ? 10 : 6 + 4 * format;
+    uint64_t sizes = first >> 4 | read_unsigned(in, width / 4) << 4;
+    size_t count = (size_t)sizes & ((1U << width) - 1);
+    struct reader coded = read_block(in, sizes >> width);
+    state->literal_count = count;
+    if (count > MAX_BLOCK_SIZE ||
+        !(kind == KIND_CODED ? read_huffman_table(state, &coded) : state->has_huffman))
+        return false;
+    if (format != 0)
+        return huffman_decode_four(state->huffman, coded, state->literals, count);
+    struct backward_bits bits;
+    return bits_open(&bits, coded) && huffman_finish(state->huffman, bits, state->literals, count);
+}
+
+static bool read_sequence_table(struct fse_table *table, const struct alphabet *alphabet,
+                                unsigned kind, struct reader *in)
+{
+    int16_t counts[MAX_FSE_SYMBOLS] = {0};
+    if (kind == KIND_REPEAT)
+        return table->defined;
+    table->log = alphabet->default_log;
+    if (kind == KIND_RUN) {
+        unsigned symbol = read_u8(in);
+        if (symbol >= alphabet->symbols)
+            return false;
+        counts[symbol] = 1;
+        table->log = 0;
+    } else if (kind == KIND_CODED) {
+        table->log = fse_read_counts(in, alphabet, counts);
+        if (table->log == 0)
+            return false;
+    }
+    fse_build(table->cells, table->log, alphabet,
+              kind == KIND_PLAIN ? alphabet->default_counts : counts);
+    table->defined = true;
+    return true;
+}
+
+/* Section 3.1.1.5: the values 1 to 3 pick a recent offset, and the one used moves to the front. */
+static ALWAYS_INLINE size_t offset_resolve(size_t recent[3], size_t value, bool no_literals)
+{
+    size_t offset = value - 3;
+    size_t pick = 3;
+    if (value <= 3) {
+        pick = value - 1 + no_literals;
+        if (pick == 0)
+            return recent[0];
+        offset = pick == 1 ? recent[1] : pick == 2 ? recent[2] : recent[0] - 1;
+    }
+    if (pick != 1)
+        recent[2] = recent[1];
+    recent[1] = recent[0];
+    recent[0] = offset;
+    return offset;
+}
+
+/* Decodes and carries out `count` sequences, and leaves in `literals` those that none took. */
+static NOINLINE bool run_sequences(struct decoder *decoder, struct zstd *state,
+                                   struct reader stream, size_t count, struct reader *literals)
+{
+    struct backward_bits in;
+    if (!bits_open(&in, stream))
+        return false;
+    const struct fse_table *tables = state->tables;
+    const struct fse_cell *cells[FIELDS];
+#pragma GCC unroll 3
+    for (size_t field = 0; field < FIELDS; field++)
+        cells[field] = &tables[field].cells[bits_take(&in, tables[field].log)];
+    const uint8_t *literal = literals->at;
+    const uint8_t *frame = decoder->output + state->frame_start;
+    const uint8_t *limit = decoder->output + decoder->output_size;
+    uint8_t *out = decoder->output + decoder->produced;
+
+    while (count-- > 0) {
+        bits_refill(&in);
+        size_t offset = cells[OFFSET]->base + bits_take(&in, cells[OFFSET]->extra_bits);
+        size_t length = cells[MATCH_LENGTH]->base;
+        size_t copied = cells[LITERAL_LENGTH]->base;
+        if (cells[MATCH_LENGTH]->extra_bits | cells[LITERAL_LENGTH]->extra_bits) {
+            length += bits_take(&in, cells[MATCH_LENGTH]->extra_bits);
+            bits_refill(&in);
+            copied += bits_take(&in, cells[LITERAL_LENGTH]->extra_bits);
+        }
+        _Static_assert(31 + STATE_UPDATE_BITS <= WINDOW_BITS, "an offset needs no refill after it");
+        if (LIKELY(count > 0)) {
+            cells[LITERAL_LENGTH] =
+                fse_advance(tables[LITERAL_LENGTH].cells, cells[LITERAL_LENGTH], &in);
+            cells[MATCH_LENGTH] = fse_advance(tables[MATCH_LENGTH].cells, cells[MATCH_LENGTH], &in);
+            cells[OFFSET] = fse_advance(tables[OFFSET].cells, cells[OFFSET], &in);
+        }
+        offset = offset_resolve(state->recent, offset, copied == 0);
+
+        if (UNLIKELY(copied > (size_t)(literals->end - literal) ||
+                     offset - 1 >= (size_t)(out - frame) + copied))
+            return false;
+        if (LIKELY(copied + length + COPY_SLACK <= (size_t)(limit - out))) {
+            copy_with_slack(out, literal, out + copied);
+            match_copy_with_slack(out + copied, offset, length);
+        } else if (copied + length <= (size_t)(limit - out)) {
+            memcpy(out, literal, copied);
+            match_copy(out + copied, offset, length, limit);
+        } else {
+            return false;
+        }
+        literal += copied;
+        out += copied + length;
+    }
+    literals->at = literal;
+    if (in.left != 0)
+        return false;
+    decoder->produced = (size_t)(out - decoder->output);
+    return true;
+}
+
+/* Section 3.1.1.3.2.1. */
+static bool read_sequences(struct decoder *decoder, struct zstd *state, struct reader *in,
+                           struct reader *literals)
+{
+    size_t count = read_u8(in);
+    if (count == 255)
+        count = read_u16(in) + 0x7f00U;
+    else if (count >= 128)
+        count = (count - 128) << 8 | read_u8(in);
+    if (count == 0)
+        return !in->overrun && reader_left(in) == 0;
+    unsigned kinds = read_u8(in);
+    for (unsigned field = 0; field < FIELDS; field++) {
+        unsigned kind = kinds >> (6 - 2 * field) & 3;
+        if (!read_sequence_table(&state->tables[field], &alphabets[field], kind, in))
+            return false;
+    }
+    return run_sequences(decoder, state, *in, count, literals);
+}
+
+static bool emit_uncoded(struct decoder *decoder, struct reader *in, unsigned kind, size_t size)
+{
+    if (size > decoder->output_size - decoder->produced ||
+        !copy_uncoded(in, kind, decoder->output + decoder->produced, size))
+        return false;
+    decoder->produced += size;
+    return true;
+}
+
+static bool decode_coded_block(struct decoder *decoder, struct zstd *state, struct reader in)
+{
+    if (!read_literals(state, &in))
+        return false;
+    struct reader literals = reader_over(state->literals, state->literal_count);
+    return read_sequences(decoder, state, &in, &literals) &&
+           emit_uncoded(decoder, &literals, KIND_PLAIN, reader_left(&literals));
+}
+
+static bool finish_frame(const struct decoder *decoder, struct zstd *state)
+{
+    size_t size = decoder->produced - state->frame_start;
+    state->in_frame = false;
+    if (state->has_checksum &&
+        read_u32(&state->in) != (uint32_t)xxh64_of(decoder->output + state->frame_start, size))
+        return false;
+    return !state->in.overrun && (state->frame_size == UINT64_MAX || state->frame_size == size);
+}
+
+/* Section 3.1.1.2. */
+static bool decode_next_block(struct decoder *decoder, struct zstd *state)
+{
+    uint32_t header = (uint32_t)read_unsigned(&state->in, 3);
+    unsigned kind = header >> 1 & 3;
+    size_t size = header >> 3;
+    if (size > MAX_BLOCK_SIZE || kind == KIND_REPEAT)
+        return false;
+    bool decoded = kind == KIND_CODED
+                       ? decode_coded_block(decoder, state, read_block(&state->in, size))
+                       : emit_uncoded(decoder, &state->in, kind, size);
+    return decoded && (!(header & 1) || finish_frame(decoder, state));
+}
+
+/* Section 3.1.1.1. The window's size does not matter, because all the output stays at hand. */
+static int start_frame(const struct decoder *decoder, struct zstd *state)
+{
+    enum {
+        HAS_CHECKSUM = 0x04,
+        RESERVED = 0x08,
+        SINGLE_SEGMENT = 0x20
+    };
+    struct reader *in = &state->in;
+    uint32_t magic = read_u32(in);
+    if (magic >> 4 == SKIPPABLE_MAGIC >> 4)
+        return read_bytes(in, read_u32(in)) && !in->overrun ? 0 : UNSPOOL_ERROR_BAD_DATA;
+
+    unsigned flags = read_u8(in);
+    bool single = flags & SINGLE_SEGMENT;
+    read_bytes(in, single ? 0 : 1);
+    uint64_t dictionary = read_unsigned(in, 1U << (flags & 3) >> 1);
+    size_t width = flags >> 6 ? 1U << (flags >> 6) : single;
+    state->frame_size = width ? read_unsigned(in, width) + (width == 2 ? 256 : 0) : UINT64_MAX;
+    if (magic != FRAME_MAGIC || (flags & RESERVED) || in->overrun)
+        return UNSPOOL_ERROR_BAD_DATA;
+
+    state->in_frame = true;
+    state->has_checksum = flags & HAS_CHECKSUM;
+    state->has_huffman = false;
+    state->frame_start = decoder->produced;
+    memcpy(state->recent, (size_t[]){1, 4, 8}, sizeof state->recent);
+    for (size_t field = 0; field < FIELDS; field++)
+        state->tables[field].defined = false;
+    return dictionary ? UNSPOOL_ERROR_UNSUPPORTED : 0;
+}
+
+static int zstd_run(struct decoder *decoder, size_t wanted)
+{
+    struct zstd *state = decoder->state;
+    int error = 0;
+    while (error == 0 && decoder->produced < wanted) {
+        if (state->in_frame)
+            error = decode_next_block(decoder, state) ? 0 : UNSPOOL_ERROR_BAD_DATA;
+        else if (reader_left(&state->in) > 0)
+            error = start_frame(decoder, state);
+        else
+            break;
+    }
+    return error;
+}
+
+static void zstd_start(struct decoder *decoder)
+{
+    struct zstd *state = decoder->state;
+    state->in = reader_over(decoder->input, decoder->input_size);
+    state->in_frame = false;
+}
+
+const struct compression_format zstd_format = {
+    .state_size = sizeof(struct zstd),
+    .best_ratio = MAX_BLOCK_SIZE / 4, /* A block that is one run. */
+    .start = zstd_start,
+    .run = zstd_run,
+};

@@ -1,0 +1,294 @@
+/* Checks the three decoders against what zlib, zstd and xz write. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "compress/compress.h"
+#include "unspool/base.h"
+
+#define ZLIB(arguments)                                                                            \
+    "/usr/bin/python3 -S -c 'import sys, zlib; z = zlib.compressobj(" arguments "); "              \
+    "sys.stdout.buffer.write(z.compress(open(sys.argv[1], \"rb\").read()) + z.flush())' $F"
+
+enum {
+    LARGE = 600000,
+    SMALL = 6000,
+    LONGEST_BLOCK = 128 * 1024,
+    FENCE = 65536 /* A multiple of every page size. */
+};
+
+struct tool {
+    enum compression format;
+    const char *command; /* Compresses the file $F. */
+};
+
+/* The first of each format writes a checksum. */
+static const struct tool tools[] = {
+    {COMPRESSION_ZLIB, ZLIB("")},
+    {COMPRESSION_ZSTD, "zstd -c $F"},
+    {COMPRESSION_XZ, "xz -1c $F"},
+    {COMPRESSION_ZLIB, ZLIB("0")},
+    {COMPRESSION_ZLIB, ZLIB("1, 8, 9, 1")},
+    {COMPRESSION_ZLIB, ZLIB("8, 8, 15, 9")},
+    {COMPRESSION_ZLIB, ZLIB("strategy=zlib.Z_FIXED")},
+    {COMPRESSION_ZLIB, ZLIB("strategy=zlib.Z_HUFFMAN_ONLY")},
+    {COMPRESSION_ZLIB, ZLIB("strategy=zlib.Z_RLE")},
+    {COMPRESSION_ZSTD, "zstd --fast=5 --no-check <$F"},
+    {COMPRESSION_ZSTD, "zstd -17c $F"},
+    {COMPRESSION_ZSTD, "zstd -9c --target-compressed-block-size=1400 $F"},
+    {COMPRESSION_ZSTD,
+     "head -c 300 $F | zstd; printf 'S*M\\030\\2\\0\\0\\0ab'; tail -c +301 $F | zstd"},
+    {COMPRESSION_XZ, "xz -c --check=crc32 --lzma2=dict=1MiB,lc=0,lp=4,pb=0 $F"},
+    {COMPRESSION_XZ, "xz -c --check=sha256 --lzma2=preset=0,lc=4,lp=0,pb=4 $F"},
+    {COMPRESSION_XZ, "xz -0c --check=none -T2 --block-size=50001 $F"},
+    {COMPRESSION_XZ, "head -c 300 $F | xz -0; head -c 8 /dev/zero; tail -c +301 $F | xz -0"},
+};
+enum {
+    FORMATS = 3
+};
+
+/* Bytes that end at an inaccessible page, so that an overrun faults. */
+struct fenced {
+    uint8_t *bytes;
+    size_t size;
+};
+
+static struct fenced fenced_make(const uint8_t *content, size_t size)
+{
+    size_t span = (size_t)align_up(size, FENCE);
+    uint8_t *pages = mmap(NULL, span + 2 * (size_t)FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    assert_true(pages != MAP_FAILED);
+    assert_int_equal(mprotect(pages + FENCE, span, PROT_READ | PROT_WRITE), 0);
+    struct fenced made = {pages + FENCE + span - size, size};
+    if (content)
+        memcpy(made.bytes, content, size);
+    return made;
+}
+
+static void fenced_free(struct fenced fenced)
+{
+    size_t span = (size_t)align_up(fenced.size, FENCE);
+    munmap(fenced.bytes + fenced.size - span - FENCE, span + 2 * (size_t)FENCE);
+}
+
+static uint32_t next_random(void)
+{
+    static uint64_t seed = 1;
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(seed >> 33);
+}
+
+enum texture {
+    SKEWED, /* Some bytes are very rare, which makes the longest codes. */
+    MATCHES,
+    NOISE,
+    RUN,
+    FEW_SYMBOLS,
+    TEXTURES
+};
+
+static void sample_extend(uint8_t *bytes, size_t at, size_t end, enum texture texture)
+{
+    size_t distance = 1;
+    for (size_t left = 0; at < end; at++, left--) {
+        if (left == 0) {
+            left = 1 + next_random() % (2U << next_random() % 10);
+            distance = 1 + next_random() % min_size(at + 1, 2U << next_random() % 19);
+        }
+        uint32_t random = next_random();
+        if (texture == SKEWED)
+            bytes[at] = (uint8_t)(__builtin_ctz(random | 1U << 30) * 8 + (random >> 29));
+        else if (texture == MATCHES && left > 1 && distance <= at)
+            bytes[at] = bytes[at - distance];
+        else
+            bytes[at] = (uint8_t)(texture == RUN           ? 'z'
+                                  : texture == FEW_SYMBOLS ? random % 7
+                                                           : random);
+    }
+}
+
+/* Machine code and debug data for realism, then stretches that each need a different coding. */
+static struct fenced sample_make(size_t size)
+{
+    struct fenced sample = fenced_make(NULL, size);
+    FILE *program = fopen("/proc/self/exe", "rb");
+    assert_non_null(program);
+    size_t at = fread(sample.bytes, 1, size / 4, program);
+    fclose(program);
+    for (enum texture texture = 0; at < size; texture = (texture + 1) % TEXTURES) {
+        size_t end = min_size(size, at + 1 + size / (texture == NOISE ? 4 : 9));
+        sample_extend(sample.bytes, at, end, texture);
+        at = end;
+    }
+    return sample;
+}
+
+static struct fenced compress_with(const char *command, struct fenced plain)
+{
+    static uint8_t packed[2 * LARGE];
+    char path[] = "/tmp/unspool-compress-XXXXXX";
+    int descriptor = mkstemp(path);
+    assert_int_equal(write(descriptor, plain.bytes, plain.size), plain.size);
+    close(descriptor);
+    setenv("F", path, 1);
+    FILE *pipe = popen(command, "r"); /* NOLINT(cert-env33-c): the commands are constants. */
+    assert_non_null(pipe);
+    size_t size = fread(packed, 1, sizeof packed, pipe);
+    assert_int_equal(pclose(pipe), 0);
+    unlink(path);
+    return fenced_make(packed, size);
+}
+
+/* Decodes into `size` bytes, `step` at a time. What is final must always be a prefix of `plain`. */
+static int decode(enum compression format, struct fenced packed, struct fenced plain, size_t size,
+                  size_t step)
+{
+    struct fenced state = fenced_make(NULL, decoder_state_size(format));
+    struct fenced output = fenced_make(NULL, size);
+    struct decoder decoder;
+    int error = 0;
+    memset(state.bytes, 0xa5, state.size);
+    decoder_init(&decoder, format, state.bytes, packed.bytes, packed.size, output.bytes, size);
+    do {
+        size_t wanted = min_size(size, decoder.produced + step);
+        error = decoder_run(&decoder, wanted);
+        if (error == 0)
+            assert_in_range(decoder.produced, wanted, wanted + LONGEST_BLOCK);
+    } while (error == 0 && decoder.produced < size);
+    if (error == 0)
+        assert_int_equal(memcmp(output.bytes, plain.bytes, size), 0);
+    assert_int_equal(decoder_run(&decoder, size), error);
+    fenced_free(output);
+    fenced_free(state);
+    return error;
+}
+
+static void check_round_trip(const struct tool *tool, struct fenced plain)
+{
+    static const size_t steps[] = {1, 777, LARGE};
+    struct fenced packed = compress_with(tool->command, plain);
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        if (decode(tool->format, packed, plain, plain.size, steps[i]) != 0)
+            fail_msg("%zu bytes, %zu at a time, from %s", plain.size, steps[i], tool->command);
+    }
+    assert_true(decoder_output_bound(tool->format, packed.size) >= plain.size);
+    uint64_t size = UINT64_MAX;
+    if (tool->format == COMPRESSION_XZ) {
+        assert_int_equal(xz_output_size(packed.bytes, packed.size, &size), 0);
+        assert_int_equal(size, plain.size);
+    }
+    fenced_free(packed);
+}
+
+static void every_setting_of_the_real_tools_decodes(void **unused)
+{
+    (void)unused;
+    static const size_t sizes[] = {0, 1, 400, SMALL, LARGE};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        struct fenced plain = sample_make(sizes[i]);
+        for (size_t t = 0; t < sizeof tools / sizeof *tools; t++)
+            check_round_trip(&tools[t], plain);
+        fenced_free(plain);
+    }
+}
+
+static void each_texture_alone_decodes(void **unused)
+{
+    (void)unused;
+    struct fenced plain = fenced_make(NULL, LARGE / 2);
+    for (enum texture texture = 0; texture < TEXTURES; texture++) {
+        sample_extend(plain.bytes, 0, plain.size, texture);
+        for (size_t t = 0; t < FORMATS; t++)
+            check_round_trip(&tools[t], plain);
+    }
+    fenced_free(plain);
+}
+
+static void damage_never_gives_wrong_output(void **unused)
+{
+    (void)unused;
+    struct fenced plain = sample_make(SMALL);
+    for (size_t t = 0; t < FORMATS; t++) {
+        struct fenced packed = compress_with(tools[t].command, plain);
+        size_t refused = 0;
+        for (size_t at = 0; at < packed.size; at++) {
+            uint8_t flip = (uint8_t)(1U << next_random() % 8);
+            packed.bytes[at] ^= flip;
+            refused += decode(tools[t].format, packed, plain, plain.size, LARGE) != 0;
+            packed.bytes[at] ^= flip;
+        }
+        assert_true(refused > packed.size * 9 / 10);
+        fenced_free(packed);
+    }
+    fenced_free(plain);
+}
+
+static void truncation_and_a_wrong_size_are_refused(void **unused)
+{
+    (void)unused;
+    struct fenced plain = sample_make(SMALL / 4);
+    for (size_t t = 0; t < FORMATS; t++) {
+        enum compression format = tools[t].format;
+        struct fenced packed = compress_with(tools[t].command, plain);
+        assert_int_equal(decode(format, packed, plain, plain.size - 1, 99), UNSPOOL_ERROR_BAD_DATA);
+        assert_int_equal(decode(format, packed, plain, plain.size + 1, 99), UNSPOOL_ERROR_BAD_DATA);
+        for (size_t size = 0; size < packed.size; size++) {
+            struct fenced cut = fenced_make(packed.bytes, size);
+            uint64_t stated = 0;
+            assert_int_equal(decode(format, cut, plain, plain.size, LARGE), UNSPOOL_ERROR_BAD_DATA);
+            assert_int_equal(xz_output_size(cut.bytes, size, &stated), UNSPOOL_ERROR_BAD_DATA);
+            fenced_free(cut);
+        }
+        fenced_free(packed);
+    }
+    fenced_free(plain);
+}
+
+static void dictionaries_and_filters_are_unsupported(void **unused)
+{
+    (void)unused;
+    static const struct tool unsupported[] = {
+        {COMPRESSION_ZLIB, ZLIB("zdict=b\"words\"")},
+        {COMPRESSION_ZSTD, "printf '(\\265/\\375!\\7\\1\\11\\0\\0z'"},
+        {COMPRESSION_XZ, "xz -c --x86 --lzma2=preset=0 $F"},
+    };
+    struct fenced plain = sample_make(1);
+    for (size_t t = 0; t < FORMATS; t++) {
+        struct fenced packed = compress_with(unsupported[t].command, plain);
+        assert_int_equal(decode(unsupported[t].format, packed, plain, plain.size, LARGE),
+                         UNSPOOL_ERROR_UNSUPPORTED);
+        fenced_free(packed);
+    }
+    fenced_free(plain);
+}
+
+static void crc32_gives_the_standard_check_value_in_any_pieces(void **unused)
+{
+    (void)unused;
+    const uint8_t digits[] = "123456789";
+    for (size_t cut = 0; cut <= 9; cut++)
+        assert_int_equal(crc32_update(crc32_update(0, digits, cut), digits + cut, 9 - cut),
+                         0xcbf43926);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_setting_of_the_real_tools_decodes),
+        cmocka_unit_test(each_texture_alone_decodes),
+        cmocka_unit_test(damage_never_gives_wrong_output),
+        cmocka_unit_test(truncation_and_a_wrong_size_are_refused),
+        cmocka_unit_test(dictionaries_and_filters_are_unsupported),
+        cmocka_unit_test(crc32_gives_the_standard_check_value_in_any_pieces),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
