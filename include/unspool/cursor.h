@@ -162,6 +162,14 @@ UNSPOOL_API int unspool_cursor_get_register(const unspool_cursor *cursor, int nu
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_cursor_set_register(unspool_cursor *cursor, int number, uint64_t value);
 
+/* Says that this frame's value of a register is saved at `address`, for a step hook or a cursor
+ * started from a fiber's saved registers. It must not be the pc or the stack pointer.
+ *
+ * Returns 0, or UNSPOOL_ERROR_INVALID_ARGUMENT.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API int unspool_cursor_set_location(unspool_cursor *cursor, int number, uint64_t address);
+
 /* Finds where this frame's value of a register is saved.
  *
  * Returns 1 and sets `*address`, 0 if the value is known but not in memory, or a negative

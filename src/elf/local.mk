@@ -1,1 +1,6 @@
 # ELF headers and notes.
+
+libinternal_la_SOURCES += \
+	src/elf/elf.c \
+	src/elf/elf.h \
+	src/elf/note.c

@@ -1,1 +1,3 @@
-# The address space of this process.
+# This process as an address space.
+
+libinternal_la_SOURCES +=

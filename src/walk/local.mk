@@ -1,1 +1,3 @@
-# The cursor and backtraces.
+# Cursor, step, fallbacks and backtrace.
+
+libinternal_la_SOURCES +=

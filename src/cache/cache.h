@@ -1,0 +1,100 @@
+/* An address space's cache: the built-in table or a user's, and the generations that age both.
+ *
+ * One clock serves the process. A miss reads it before it reads the tables, and stores the value
+ * under that generation. To invalidate is to advance the clock and raise a floor to it, which also
+ * catches a value that was being computed at the time. */
+#ifndef UNSPOOL_CACHE_CACHE_H
+#define UNSPOOL_CACHE_CACHE_H
+
+#include "base/grace.h"
+#include "cache/table.h"
+#include "unspool/cache.h"
+
+enum {
+    CACHE_DEFAULT_ORDER = 14, /* The log of the number of entries. */
+    CACHE_FIRST_ORDER = 7,    /* One page. */
+    CACHE_RANGE_FLOORS = 8192,
+    CACHE_RANGE_GRANULE = 64,
+};
+
+/* The large parts, which start as untouched zero pages. */
+struct cache_storage {
+    struct cache_set sets[(1 << CACHE_DEFAULT_ORDER) / CACHE_WAYS];
+    /* By address, modulo the size: the floor for code that can be replaced. */
+    _Atomic uint64_t range_floors[CACHE_RANGE_FLOORS];
+};
+
+struct cache {
+    /* What a hit reads. The table's address and order share a word, so that they change as one. */
+    _Alignas(CACHE_LINE_SIZE) _Atomic(char *) table;
+    _Atomic uint64_t floor;
+    _Atomic uint64_t highest_range_floor;
+    _Atomic(const unspool_cache *) plugin;
+    struct cache_storage *storage;
+
+    /* What a miss writes. */
+    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t misses;
+    _Atomic uint64_t evictions;
+    _Atomic uint64_t flushes;
+    atomic_uint writers;
+    atomic_uint discards;    /* Resizes that are giving pages back; writers keep out meanwhile. */
+    atomic_uint order_limit; /* The table grows to this as it fills, to touch few pages at first. */
+    _Atomic(struct cache_set *) large_sets;
+
+    atomic_bool is_being_set;
+    unspool_cache plugins[2];
+    struct grace plugin_readers;
+};
+
+#define CACHE_INITIALIZER(memory)                                                                  \
+    {                                                                                              \
+        .table = (char *)(memory)->sets + CACHE_FIRST_ORDER, .floor = STAMP_LIVE,                  \
+        .storage = (memory), .order_limit = CACHE_DEFAULT_ORDER                                    \
+    }
+
+/* Takes a view of the built-in table, good for one walk or step. While a user's cache is plugged
+ * in, nothing in it counts. */
+static ALWAYS_INLINE struct cache_table cache_view(const struct cache *cache)
+{
+    /* The table needs no ordering: zero pages are a valid one. Acquire on the floor: pairs with
+     * cache_invalidate, so that a walk that sees the flush sees what led to it. */
+    char *table = atomic_load_explicit(&cache->table, memory_order_relaxed);
+    unsigned order = (uintptr_t)table % CACHE_LINE_SIZE;
+    return table_of((struct cache_set *)(void *)(table - order), (size_t)1 << order,
+                    atomic_load_explicit(&cache->floor, memory_order_acquire));
+}
+
+/* Tells whether a value with `stamp` still holds, for replaceable code at `address`. */
+static ALWAYS_INLINE bool cache_range_holds(const struct cache *cache, uint64_t address,
+                                            uint64_t stamp)
+{
+    size_t index = (size_t)(address / CACHE_RANGE_GRANULE % CACHE_RANGE_FLOORS);
+    return stamp >=
+           atomic_load_explicit(&cache->storage->range_floors[index], memory_order_acquire);
+}
+
+/* Asks whichever cache is in use. Returns the value's stamp, or 0. */
+uint64_t cache_get(struct cache *cache, uint64_t key, struct cache_value *value);
+
+/* Returns the generation now. */
+uint64_t cache_generation(void);
+
+/* Counts a miss, and returns the generation to put its result under. */
+uint64_t cache_begin_miss(struct cache *cache);
+void cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);
+
+/* Forgets everything. */
+void cache_invalidate(struct cache *cache);
+
+/* Forgets what cache_range_holds guards in [start, end), and a small share of it elsewhere. */
+void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end);
+
+/* These do the work of the public calls with the same names. */
+int cache_resize(struct cache *cache, size_t entries);
+int cache_set(struct cache *cache, const unspool_cache *plugin);
+
+/* Forgets the other threads, in the child of a fork. */
+void cache_reset_after_fork(struct cache *cache);
+void cache_destroy(struct cache *cache);
+
+#endif

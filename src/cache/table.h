@@ -1,0 +1,103 @@
+/* A lock-free table of two-way sets, each one cache line.
+ *
+ * An entry is guarded by its stamp, as in a sequence lock. The stamp is LIVE, a generation and a
+ * count, and only ever grows, so a reader that sees the same stamp twice has read one writer's
+ * words. An entry that is empty or being written is not LIVE, and so is below every floor: a single
+ * comparison rejects those and the flushed ones alike. */
+#ifndef UNSPOOL_CACHE_TABLE_H
+#define UNSPOOL_CACHE_TABLE_H
+
+#include "base/compiler.h"
+#include "base/hash.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2 || __GCC_HAVE_SYNC_COMPARE_AND_SWAP_8,
+               "a signal handler cannot take the lock that emulates a 64-bit atomic");
+
+#define STAMP_LIVE (UINT64_C(1) << 63)
+#define STAMP_LOCKED UINT64_C(1)
+
+/* A generation is written as the lowest stamp that it can give. */
+#define GENERATION_STEP (UINT64_C(1) << 8)
+
+enum {
+    CACHE_WAYS = 2
+};
+
+struct cache_value {
+    uint64_t first;
+    uint64_t second;
+};
+
+struct cache_entry {
+    _Alignas(8) _Atomic uint64_t stamp;
+    _Atomic uint64_t key;
+    _Atomic uint64_t first;
+    _Atomic uint64_t second;
+};
+
+struct cache_set {
+    _Alignas(CACHE_LINE_SIZE) struct cache_entry ways[CACHE_WAYS];
+};
+
+/* One reader's or writer's view of a table. Keys are compared whole, so any size is a correct view
+ * of the same memory: a resize can only cause misses. */
+struct cache_table {
+    struct cache_set *sets;
+    size_t mask;    /* The offset of the last set, in bytes. */
+    uint64_t floor; /* The oldest generation that counts. */
+    bool has_one_way;
+};
+
+static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t entries,
+                                                 uint64_t floor)
+{
+    size_t mask = (entries * sizeof(struct cache_entry) - 1) & ~(sizeof *sets - 1);
+    return (struct cache_table){sets, mask, floor, entries == 1};
+}
+
+static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key)
+{
+    size_t offset = (size_t)(key * HASH_MULTIPLIER >> 32) & table->mask;
+    return (struct cache_set *)(void *)((char *)table->sets + offset);
+}
+
+/* Returns the entry's stamp if it holds `key` and is not below `floor`, or else 0. */
+static ALWAYS_INLINE uint64_t entry_read(const struct cache_entry *entry, uint64_t key,
+                                         uint64_t floor, struct cache_value *value)
+{
+    /* Acquire: pairs with the store that ends entry_write, so the words are at least that new. The
+     * others pair with its stores of the words: whoever sees a newer word then sees the lock. */
+    uint64_t stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
+    if (atomic_load_explicit(&entry->key, memory_order_acquire) != key)
+        return 0;
+    value->first = atomic_load_explicit(&entry->first, memory_order_acquire);
+    value->second = atomic_load_explicit(&entry->second, memory_order_acquire);
+    if (UNLIKELY(stamp < floor ||
+                 atomic_load_explicit(&entry->stamp, memory_order_relaxed) != stamp))
+        return 0;
+    return stamp;
+}
+
+/* Returns the stamp of the value for `key`, or 0 if there is none. */
+static ALWAYS_INLINE uint64_t table_get(const struct cache_table *table, uint64_t key,
+                                        struct cache_value *value)
+{
+    const struct cache_set *set = table_set(table, key);
+    uint64_t stamp = entry_read(&set->ways[0], key, table->floor, value);
+    return LIKELY(stamp) ? stamp : entry_read(&set->ways[1], key, table->floor, value);
+}
+
+/* Tells whether putting `key` would push out a value that counts. */
+bool table_would_evict(const struct cache_table *table, uint64_t key);
+
+/* Stores a value that was computed in `generation`, or gives up if it meets another writer. */
+void table_put(const struct cache_table *table, uint64_t key, struct cache_value value,
+               uint64_t generation);
+
+/* Puts each value that counts in `from` where `to` would look for it. They may share memory. */
+void table_copy(const struct cache_table *from, const struct cache_table *to);
+
+#endif

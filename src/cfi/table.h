@@ -1,0 +1,43 @@
+/* Finds the FDE for an address in logarithmic time. */
+#ifndef UNSPOOL_CFI_TABLE_H
+#define UNSPOOL_CFI_TABLE_H
+
+#include "base/sort.h"
+#include "cfi/entry.h"
+
+/* A parsed .eh_frame_hdr. */
+struct cfi_header {
+    uint64_t address;
+    uint64_t eh_frame; /* The address of .eh_frame. */
+    struct region bytes;
+    size_t table_offset;
+    size_t count; /* 0 if it has no table that can be searched. */
+    uint8_t encoding;
+    uint8_t field_size;
+};
+
+/* A section, searched by its header's table, else by our own index, else from end to end. */
+struct cfi_table {
+    struct cfi_section section;
+    struct cfi_header header;
+    const struct pair *index; /* An FDE's start and its offset. */
+    size_t index_count;
+    bool is_damaged; /* The index had to leave entries out. */
+};
+
+/* Parses a header whose `address` and `bytes` are set. Returns 0 or UNSPOOL_ERROR_BAD_CFI. */
+int cfi_parse_header(const struct cfi_format *format, struct cfi_header *header);
+
+/* Indexes the FDEs that start in [low, high): the linker leaves those of discarded code pointing
+ * elsewhere. Returns 0 or UNSPOOL_ERROR_NO_MEMORY, which leaves the table usable but slow. */
+int cfi_build_index(struct cfi_table *table, uint64_t low, uint64_t high, struct arena *arena);
+
+/* Returns 0, UNSPOOL_ERROR_NO_UNWIND_DATA or UNSPOOL_ERROR_BAD_CFI. */
+int cfi_find_fde(const struct cfi_table *table, uint64_t address, struct cfi_fde *fde);
+
+/* Narrows `section`, which starts as a whole segment, to the .eh_frame inside it, for a program
+ * with no header of any kind to say where that is. Its FDEs all cover code in [low, high). Returns
+ * how many there are, or 0 and leaves the section alone. */
+size_t cfi_locate_section(struct cfi_section *section, uint64_t low, uint64_t high);
+
+#endif
