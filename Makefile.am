@@ -74,7 +74,7 @@ SH_LOG_COMPILER = $(TEST_TIMEOUT) bash
 PY_LOG_COMPILER = $(TEST_TIMEOUT) /usr/bin/python3 -B
 AM_TESTS_ENVIRONMENT = export SRCDIR='$(abs_srcdir)' BUILDDIR='$(abs_builddir)' \
 	UNSPOOL='$(abs_builddir)/unspool' CC='$(CC)' CXX='$(CXX)' HOST_ARCH='$(HOST_ARCH)' \
-	PYTHONPATH='$(abs_srcdir)/tests/support';
+	PYTHONPATH='$(abs_srcdir)/tests/support' $(if $(EMULATOR),EMULATOR='$(EMULATOR)');
 
 include arch/local.mk
 include arch/ports.mk

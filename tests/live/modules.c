@@ -1,0 +1,227 @@
+/* Walks through libraries that are loaded, replaced and deleted while the program runs. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "live/plugin.h"
+
+static struct plugin plugin;
+
+static KEEP void callback(uintptr_t beyond_plugin)
+{
+    expect_named(beyond_plugin, "walk_through_plugin");
+    expect_named(RETURN_ADDRESS(), plugin.name);
+    check_walk();
+    NO_TAIL_CALL();
+}
+
+static KEEP void walk_through_plugin(void)
+{
+    expect_only(0);
+    expect(RETURN_ADDRESS());
+    plugin.enter(callback);
+    NO_TAIL_CALL();
+}
+
+static void plugin_copy(int number, int to)
+{
+    int from = open(live_plugin_path(number), O_RDONLY);
+    CHECK(from >= 0 && to >= 0);
+    char block[4096];
+    for (ssize_t size; (size = read(from, block, sizeof block)) > 0;)
+        CHECK(write(to, block, (size_t)size) == size);
+    close(from);
+}
+
+/* Loads a copy whose name is made from `template`, in the current folder. */
+static void plugin_open_copy(int number, char *template)
+{
+    int copy = mkstemp(template);
+    plugin_copy(number, copy);
+    close(copy);
+    plugin_bind(&plugin, dlopen(template, RTLD_NOW), number);
+}
+
+/* Returns the descriptor, which is in the library's name. */
+static int plugin_open_in_memory(int number)
+{
+    char path[32];
+    int copy = memfd_create("plugin", 0);
+    plugin_copy(number, copy);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    plugin_bind(&plugin, dlopen(path, RTLD_NOW), number);
+    return copy;
+}
+
+static void a_library_loaded_after_the_first_walk(void)
+{
+    check_walk();
+    plugin_open(&plugin, 1);
+    walk_through_plugin();
+}
+
+static void a_module_has_its_path_bias_and_build_id(void)
+{
+    for (int number = 1; number <= PLUGIN_COUNT; number++) {
+        plugin_open(&plugin, number);
+        Dl_info info;
+        unspool_module module;
+        CHECK(dladdr((void *)plugin.enter, &info) != 0);
+        CHECK_EQUAL(unspool_space_module(unspool_space_local(), (uintptr_t)plugin.enter, &module),
+                    0);
+        CHECK_EQUAL(module.bias, (uintptr_t)info.dli_fbase);
+        CHECK(strstr(module.path, strrchr(info.dli_fname, '/')) != NULL);
+        /* The build gives these plug-ins the IDs 0xb01d0001 and 0xb01d0002. */
+        const uint8_t id[] = {0xb0, 0x1d, 0x00, (uint8_t)number};
+        CHECK_EQUAL(module.build_id_size, number <= 2 ? sizeof id : 0);
+        CHECK(memcmp(module.build_id, id, module.build_id_size) == 0);
+    }
+}
+
+static void a_deleted_library(void)
+{
+    char path[] = "./deleted.XXXXXX";
+    plugin_open_copy(1, path);
+    CHECK(unlink(path) == 0);
+    walk_through_plugin();
+}
+
+static void a_library_replaced_on_disk(void)
+{
+    char path[] = "./replaced.XXXXXX";
+    plugin_open_copy(1, path);
+    CHECK(unlink(path) == 0);
+    plugin_copy(2, open(path, O_WRONLY | O_CREAT, 0600));
+    walk_through_plugin();
+    unlink(path);
+}
+
+static void a_path_with_spaces(void)
+{
+    char path[] = "./with two spaces.XXXXXX";
+    plugin_open_copy(1, path);
+    walk_through_plugin();
+    unlink(path);
+}
+
+static void a_library_in_a_memfd(void)
+{
+    close(plugin_open_in_memory(1));
+    walk_through_plugin();
+}
+
+static void a_relative_path_after_chdir(void)
+{
+    plugin_open(&plugin, 1);
+    CHECK(chdir("/") == 0);
+    walk_through_plugin();
+}
+
+/* musl has one namespace, never unloads a library, and has no tables for its loader. */
+#ifdef __GLIBC__
+static void another_namespace(void)
+{
+    plugin_bind(&plugin, dlmopen(LM_ID_NEWLM, live_plugin_path(1), RTLD_NOW), 1);
+    walk_through_plugin();
+}
+
+static void alternate_plugins(int first, bool one_path)
+{
+    enum {
+        LOADS = 24
+    };
+    int reused = 0;
+    check_walk();
+    for (int i = 0; i < LOADS; i++) {
+        plugin_entry *previous = plugin.enter;
+        int copy = -1;
+        if (one_path)
+            copy = plugin_open_in_memory(first + i % 2);
+        else
+            plugin_open(&plugin, first + i % 2);
+        reused += plugin.enter == previous;
+        walk_through_plugin();
+        CHECK(dlclose(plugin.handle) == 0);
+        if (one_path)
+            close(copy);
+    }
+    /* Without that this shows nothing, but qemu-user never hands out an address twice. */
+    CHECK(reused >= LOADS / 4 || getenv("EMULATOR"));
+}
+
+static void another_library_at_the_same_address(void)
+{
+    alternate_plugins(1, false);
+}
+
+static void another_library_with_no_build_id(void)
+{
+    alternate_plugins(3, false);
+}
+
+static void another_library_under_the_same_path(void)
+{
+    alternate_plugins(1, true);
+    alternate_plugins(3, true);
+}
+
+static void an_unloaded_library_is_no_module(void)
+{
+    unspool_module module;
+    plugin_open(&plugin, 1);
+    walk_through_plugin();
+    CHECK(dlclose(plugin.handle) == 0);
+    CHECK_EQUAL(unspool_space_module(unspool_space_local(), (uintptr_t)plugin.enter, &module),
+                UNSPOOL_ERROR_NOT_FOUND);
+}
+
+#ifndef __arm__ /* There, the loader has no unwind tables. */
+static uintptr_t beyond_loader;
+static int loader_walks;
+
+void plugin_on_load_or_unload(void)
+{
+    for (int api = 0; beyond_loader && api < WALK_API_COUNT; api++) {
+        void *pcs[64];
+        size_t count = live_walk(api, pcs, LENGTH(pcs), NULL);
+        CHECK(live_find(pcs, count, beyond_loader) < count);
+        loader_walks++;
+    }
+}
+
+static KEEP void inside_dlopen_and_dlclose(void)
+{
+    beyond_loader = RETURN_ADDRESS();
+    plugin_open(&plugin, 1);
+    CHECK(dlclose(plugin.handle) == 0);
+    CHECK_EQUAL(loader_walks, 2 * WALK_API_COUNT);
+}
+#endif
+#endif
+
+int main(int argc, char **argv)
+{
+    static const struct live_case cases[] = {
+        LIVE_CASE(a_library_loaded_after_the_first_walk),
+        LIVE_CASE(a_module_has_its_path_bias_and_build_id),
+        LIVE_CASE(a_deleted_library),
+        LIVE_CASE(a_library_replaced_on_disk),
+        LIVE_CASE(a_path_with_spaces),
+        LIVE_CASE(a_library_in_a_memfd),
+        LIVE_CASE(a_relative_path_after_chdir),
+#ifdef __GLIBC__
+        LIVE_CASE(another_namespace),
+        LIVE_CASE(another_library_at_the_same_address),
+        LIVE_CASE(another_library_with_no_build_id),
+        LIVE_CASE(another_library_under_the_same_path),
+        LIVE_CASE(an_unloaded_library_is_no_module),
+#ifndef __arm__
+        LIVE_CASE(inside_dlopen_and_dlclose),
+#endif
+#endif
+    };
+    return live_main(argc, argv, cases, LENGTH(cases));
+}
