@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct reader in = reader_over(data, size);
     unsigned choice = read_u8(&in);
     enum compression format = choice % (COMPRESSION_XZ + 1);
-    size_t output_size = read_u16(&in);
+    size_t output_size = read_u16(&in) + (size_t)1;
     uint64_t stated = 0;
     if (format == COMPRESSION_XZ)
         xz_output_size(in.at, reader_left(&in), &stated);
