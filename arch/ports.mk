@@ -1,7 +1,7 @@
 # AArch64, RISC-V 64, i386 and ARM.
 libinternal_la_SOURCES += arch/machines.c arch/instruction.h arch/assembly.h \
 	arch/aarch64/description.c arch/arm/description.c arch/i386/description.c \
-	arch/riscv64/description.c
+	arch/riscv64/description.c src/cfi/exidx.c
 
 if HOST_AARCH64
 libinternal_la_SOURCES += arch/aarch64/host.h arch/aarch64/entry.S

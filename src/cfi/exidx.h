@@ -19,8 +19,9 @@ struct exidx_procedure {
 };
 
 /* Fills a row whose `rules` and `capacity` are set, with no expression in it. The row holds at
- * calls, not within a prologue or an epilogue. Returns 0, UNSPOOL_ERROR_NO_UNWIND_DATA (also for
- * EXIDX_CANTUNWIND) or UNSPOOL_ERROR_BAD_CFI. */
+ * calls, not within a prologue or an epilogue. It may have a rule for the stack pointer, which then
+ * wins over the CFA. Linkers merge equal entries, so `procedure` may span several functions.
+ * Returns 0, UNSPOOL_ERROR_NO_UNWIND_DATA (also for EXIDX_CANTUNWIND) or UNSPOOL_ERROR_BAD_CFI. */
 int exidx_find_row(const struct exidx_table *table, uint64_t address,
                    struct exidx_procedure *procedure, struct cfi_row *row);
 
