@@ -25,7 +25,8 @@ UNSPOOL_BEGIN_DECLS
 enum {
     /* Write raw frames, and read no symbols or debug data. */
     UNSPOOL_PRINT_RAW = 1 << 0,
-    /* Write frames that repeat once, followed by a line that counts the repeats. */
+    /* Write a cycle of recursive calls once, with a line for its repeats. If over 512 frames are
+     * left, leave out the middle ones. */
     UNSPOOL_PRINT_FOLD = 1 << 1
 };
 
@@ -66,7 +67,7 @@ UNSPOOL_API int unspool_print_frames(int descriptor, unspool_space *space,
 
 /* Prints this thread's stack to `descriptor`, from the function that calls this. A last line says
  * why the walk stopped, unless it reached the outermost frame. It calls no allocator, and takes up
- * to 32 KiB of stack, or 16 KiB with UNSPOOL_PRINT_RAW.
+ * to 20 KiB of stack, or 6 KiB with UNSPOOL_PRINT_RAW.
  *
  * Returns 0, or a negative unspool_error.
  *

@@ -1,0 +1,46 @@
+/* Claims slots for threads, and asks the kernel which owners have died. */
+#include "base/tenancy.h"
+
+#include "base/system.h"
+#include "unspool/base.h"
+
+#include <errno.h>
+
+/* Owners checked before a new slot is opened. This bounds the cost of a claim, and keeps the slots
+ * in use within a small multiple of the most threads ever alive at once. */
+enum {
+    PROBES = 4
+};
+
+static bool take_over(struct tenancy *tenancy, unsigned slot, uint64_t self)
+{
+    uint64_t owner = atomic_load(&tenancy->owners[slot]);
+    /* A slot from before a fork stays taken: it may be the forking thread's, under its old ID. */
+    if (owner >> 32 != self >> 32)
+        return false;
+    if (owner != self && system_call(SYS_tgkill, self >> 32, (uint32_t)owner, 0) != -ESRCH)
+        return false;
+    return atomic_compare_exchange_strong(&tenancy->owners[slot], &owner, self);
+}
+
+int tenancy_claim(struct tenancy *tenancy)
+{
+    uint64_t self = (uint64_t)system_process_id() << 32 | (uint32_t)system_thread_id();
+    unsigned used = atomic_load(&tenancy->used);
+    for (unsigned probe = 0; probe < PROBES && probe < used; probe++) {
+        unsigned slot = atomic_fetch_add(&tenancy->hand, 1) % used;
+        if (take_over(tenancy, slot, self))
+            return (int)slot;
+    }
+    while (used < tenancy->capacity) {
+        if (atomic_compare_exchange_weak(&tenancy->used, &used, used + 1)) {
+            atomic_store(&tenancy->owners[used], self);
+            return (int)used;
+        }
+    }
+    for (unsigned slot = 0; slot < used; slot++) {
+        if (take_over(tenancy, slot, self))
+            return (int)slot;
+    }
+    return UNSPOOL_ERROR_LIMIT;
+}
