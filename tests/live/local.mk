@@ -39,6 +39,26 @@ endif
 PROGRAM_TESTS += $(LIVE_TESTS)
 check_LTLIBRARIES += $(LIVE_PLUGINS)
 
+# The rest need glibc and a real kernel.
+PROGRAM_TESTS += tests/live/resources tests/live/storm tests/live/modules_older_libc
+SCRIPT_TESTS += tests/live/layouts.sh
+tests_live_resources_LDADD = $(LIVE_LINK)
+tests_live_resources_LDFLAGS = -Wl,-z,now
+tests_live_storm_LDADD = $(LIVE_LINK)
+
+# Wrapping a weak reference leaves it undefined, as it is before glibc 2.35.
+tests_live_modules_older_libc_SOURCES = tests/live/modules.c
+tests_live_modules_older_libc_LDADD = $(LIVE_LINK)
+tests_live_modules_older_libc_LDFLAGS = -export-dynamic -Wl,--wrap=_dl_find_object
+
+if HOST_X86_64
+PROGRAM_TESTS += tests/live/assembly_x86_64 tests/live/single_step_x86_64
+tests_live_assembly_x86_64_SOURCES = tests/live/assembly_x86_64.c tests/live/subjects_x86_64.S
+tests_live_assembly_x86_64_LDADD = $(LIVE_LINK)
+tests_live_single_step_x86_64_LDADD = $(LIVE_LINK)
+tests_live_single_step_x86_64_LDFLAGS = -Wl,-z,lazy
+endif
+
 PHONY_TARGETS += check-live check-live-programs print-live-tests
 check-live-programs: $(LIVE_TESTS)
 check-live: check-live-programs

@@ -1,0 +1,55 @@
+# Walks and names frames in programs from each compiler, linker and table format.
+. "$SRCDIR/tests/support/test.sh"
+
+program=$WORK/layout
+
+# build COMPILER [FLAG...]
+build() {
+    echo "$*"
+    "$@" -D_GNU_SOURCE -I"$SRCDIR/include" -I"$SRCDIR/tests" "$SRCDIR/tests/live/layout.c" \
+        "$BUILDDIR/tests/support/.libs/liblive.a" "$BUILDDIR/static/libunspool.a" -o "$program"
+}
+
+while read -r -a command; do
+    build "${command[@]}"
+    "$program" named
+done <<'END'
+gcc -O0
+gcc -O2 -no-pie
+gcc -O2 -static
+gcc -O2 -static-pie
+gcc -O2 -Wa,--gdwarf-cie-version=3
+gcc -O2 -Wa,--gdwarf-cie-version=4
+gcc -O2 -fno-dwarf2-cfi-asm
+gcc -O2 -g -fno-asynchronous-unwind-tables
+gcc -O2 -g -fno-asynchronous-unwind-tables -gz=zlib
+gcc -O2 -g -fno-asynchronous-unwind-tables -gdwarf64 -fno-dwarf2-cfi-asm
+gcc -O2 -Wl,--no-eh-frame-hdr
+gcc -O2 -Wl,-z,max-page-size=0x200000
+gcc -O2 -fuse-ld=gold
+gcc -O2 -fuse-ld=lld
+gcc -O2 -fuse-ld=mold
+clang -O2
+clang -O2 -g -fno-asynchronous-unwind-tables -fuse-ld=lld
+END
+
+build gcc -O2
+"$program" remapped
+echo "started through the dynamic linker"
+"$(readelf -l "$program" | sed -n 's/.*interpreter: \(.*\)]/\1/p')" "$program" named
+
+build gcc -O2 -fno-toplevel-reorder -rdynamic -s
+"$program" nameless
+
+echo "names and .debug_frame in a separate file"
+build gcc -O2 -g -fno-asynchronous-unwind-tables -fuse-ld=lld
+objcopy --only-keep-debug "$program" "$program.debug"
+objcopy --strip-all --add-gnu-debuglink="$program.debug" "$program"
+"$program" named
+
+echo "names in MiniDebugInfo"
+build gcc -O2
+objcopy --only-keep-debug "$program" "$program.mini"
+xz "$program.mini"
+objcopy --strip-all --add-section .gnu_debugdata="$program.mini.xz" "$program"
+"$program" named
