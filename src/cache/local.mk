@@ -1,5 +1,8 @@
 # The cache interface and the built-in caches.
 
 libinternal_la_SOURCES += \
+	src/cache/cache.c \
 	src/cache/cache.h \
+	src/cache/plugin.c \
+	src/cache/table.c \
 	src/cache/table.h

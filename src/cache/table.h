@@ -51,6 +51,11 @@ struct cache_table {
     bool has_one_way;
 };
 
+static inline uint64_t generation_of(uint64_t stamp)
+{
+    return stamp & ~(GENERATION_STEP - 1);
+}
+
 static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t entries,
                                                  uint64_t floor)
 {

@@ -5,6 +5,10 @@
 #include "arch.h"
 #include "base/source.h"
 
+enum {
+    CFI_CIE_SIZE_LIMIT = 4096
+};
+
 /* What it takes to decode a section's pointers into addresses of the target. */
 struct cfi_format {
     const struct arch *arch;
@@ -19,6 +23,10 @@ struct cfi_section {
     struct cfi_format format;
     struct region bytes;
     uint64_t address; /* Of the first byte, in the target. */
+    /* If only the segment around the section is known, `bytes` is all of that. The entries then run
+     * from `first_offset` to a terminator. */
+    bool is_open_ended;
+    size_t first_offset;
 };
 
 /* Bytes, and where the first of them is in the target. */
@@ -63,6 +71,7 @@ struct cfi_cie {
 struct cfi_fde {
     struct cfi_format format;
     struct cfi_cie cie;
+    uint64_t address; /* Of the FDE itself, or 0 if it is not in the target's memory. */
     uint64_t start;
     uint64_t end;
     struct cfi_pointer lsda;

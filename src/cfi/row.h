@@ -50,8 +50,8 @@ int cfi_find_row(const struct cfi_fde *fde, uint64_t address, bool tracked_only,
 
 /* Room to list rows. It is too large for a signal stack. */
 struct cfi_listing {
-    struct cfi_row rows[CFI_REMEMBERED_STATES_LIMIT + 2];
-    struct cfi_rule rules[CFI_REMEMBERED_STATES_LIMIT + 2][CFI_LISTED_COLUMNS_LIMIT];
+    struct cfi_row rows[CFI_REMEMBERED_STATES_LIMIT + 1];
+    struct cfi_rule rules[CFI_REMEMBERED_STATES_LIMIT + 1][CFI_LISTED_COLUMNS_LIMIT];
 };
 
 /* A result other than 0 ends the listing. */

@@ -35,9 +35,9 @@ int cfi_build_index(struct cfi_table *table, uint64_t low, uint64_t high, struct
 /* Returns 0, UNSPOOL_ERROR_NO_UNWIND_DATA or UNSPOOL_ERROR_BAD_CFI. */
 int cfi_find_fde(const struct cfi_table *table, uint64_t address, struct cfi_fde *fde);
 
-/* Narrows `section`, which starts as a whole segment, to the .eh_frame inside it, for a program
+/* Finds the `first_offset` of the .eh_frame in a section that is a whole segment, for a program
  * with no header of any kind to say where that is. Its FDEs all cover code in [low, high). Returns
- * how many there are, or 0 and leaves the section alone. */
+ * how many there are. */
 size_t cfi_locate_section(struct cfi_section *section, uint64_t low, uint64_t high);
 
 #endif

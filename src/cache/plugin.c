@@ -1,0 +1,119 @@
+/* Users' caches: plugging one in, calling it, and the two that ship beside the built-in one. */
+#include "base/number.h"
+#include "base/options.h"
+#include "base/system.h"
+#include "cache/cache.h"
+
+enum {
+    RULE_FIRST,
+    RULE_SECOND,
+    RULE_GENERATION
+};
+
+/* A user's cache has to be pinned even for a hit, since only its owner knows when it is read. */
+uint64_t plugin_get(struct cache *cache, uint64_t key, struct cache_value *value)
+{
+    unspool_rule rule = {{0}};
+    atomic_uint *pin = grace_enter(&cache->plugin_readers);
+    const unspool_cache *plugin = atomic_load(&cache->plugin);
+    bool is_hit = plugin && plugin->get(plugin->data, key, &rule);
+    grace_leave(pin);
+    *value = (struct cache_value){rule.opaque[RULE_FIRST], rule.opaque[RULE_SECOND]};
+    return is_hit ? rule.opaque[RULE_GENERATION] : 0;
+}
+
+bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
+{
+    unspool_rule rule = {
+        {[RULE_FIRST] = value.first, [RULE_SECOND] = value.second, [RULE_GENERATION] = generation}};
+    atomic_uint *pin = grace_enter(&cache->plugin_readers);
+    const unspool_cache *plugin = atomic_load(&cache->plugin);
+    if (plugin)
+        plugin->put(plugin->data, key, &rule);
+    grace_leave(pin);
+    return plugin != NULL;
+}
+
+int cache_set(struct cache *cache, const unspool_cache *plugin)
+{
+    unspool_cache copy;
+    int error = options_copy(&copy, sizeof copy, plugin);
+    if (error)
+        return error;
+    if (plugin && (!copy.get || !copy.put))
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+
+    while (atomic_exchange(&cache->is_being_set, true))
+        system_call(SYS_sched_yield);
+    const unspool_cache *old = atomic_load(&cache->plugin);
+    unspool_cache retired = old ? *old : (unspool_cache){0};
+    unspool_cache *spare = &cache->plugins[old == &cache->plugins[0]];
+    *spare = copy;
+    atomic_store(&cache->plugin, plugin ? spare : NULL);
+    /* This empties the built-in table, which is how the hot paths come to ask the plug-in. */
+    cache_invalidate(cache);
+    grace_wait(&cache->plugin_readers);
+    atomic_store(&cache->is_being_set, false);
+
+    if (retired.release)
+        retired.release(retired.data);
+    return 0;
+}
+
+static bool none_get(void *data, uint64_t key, unspool_rule *rule)
+{
+    (void)data, (void)key, (void)rule;
+    return false;
+}
+
+static void none_put(void *data, uint64_t key, const unspool_rule *rule)
+{
+    (void)data, (void)key, (void)rule;
+}
+
+const unspool_cache *unspool_cache_none(void)
+{
+    static const unspool_cache none = {.size = sizeof none, .get = none_get, .put = none_put};
+    return &none;
+}
+
+/* The caller's memory holds a table's description, and then its sets. */
+struct memory_cache {
+    struct cache_table table;
+    struct cache_set sets[];
+};
+
+static bool memory_get(void *data, uint64_t key, unspool_rule *rule)
+{
+    const struct memory_cache *cache = data;
+    struct cache_value value = {0};
+    uint64_t stamp = table_get(&cache->table, key, &value);
+    *rule = (unspool_rule){{value.first, value.second, generation_of(stamp)}};
+    return stamp != 0;
+}
+
+static void memory_put(void *data, uint64_t key, const unspool_rule *rule)
+{
+    const struct memory_cache *cache = data;
+    struct cache_value value = {rule->opaque[RULE_FIRST], rule->opaque[RULE_SECOND]};
+    table_put(&cache->table, key, value, rule->opaque[RULE_GENERATION]);
+}
+
+int unspool_cache_init_in_memory(unspool_cache *cache, void *memory, size_t size)
+{
+    size_t padding = (size_t)(align_up((uintptr_t)memory, CACHE_LINE_SIZE) - (uintptr_t)memory);
+    size_t overhead = padding + sizeof(struct memory_cache);
+    if (!memory || size < overhead + sizeof(struct cache_set))
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    size_t room = (size - overhead) / sizeof(struct cache_entry);
+    size_t entries = CACHE_WAYS;
+    while (2 * entries <= min_size(room, UNSPOOL_CACHE_MAX_ENTRIES))
+        entries *= 2;
+
+    struct memory_cache *own = (struct memory_cache *)(void *)((char *)memory + padding);
+    own->table = table_of(own->sets, entries, STAMP_LIVE);
+    memset(own->sets, 0, entries * sizeof(struct cache_entry));
+    *cache =
+        (unspool_cache){.size = sizeof *cache, .data = own, .get = memory_get, .put = memory_put};
+    return (int)entries;
+}

@@ -1,0 +1,278 @@
+/* Runs call frame programs to make rows. */
+#include "cfi/row.h"
+
+#include "cfi/expression.h"
+#include "cfi/instruction.h"
+
+/* A row in the making. */
+struct row_builder {
+    const struct cfi_fde *fde;
+    struct cfi_row *row;
+    bool tracked_only;
+    uint64_t initial_columns; /* Bit (column % 64) is set if the CIE has a rule for it. */
+};
+
+static unsigned find_column(const struct cfi_row *row, unsigned column)
+{
+    unsigned index = 0;
+    while (index < row->count && row->rules[index].column != column)
+        index++;
+    return index;
+}
+
+const struct cfi_rule *cfi_row_rule(const struct cfi_row *row, unsigned column)
+{
+    unsigned index = find_column(row, column);
+    return index < row->count ? &row->rules[index] : NULL;
+}
+
+int cfi_row_set(struct cfi_row *row, struct cfi_rule rule)
+{
+    unsigned index = find_column(row, rule.column);
+    if (index == row->capacity)
+        return UNSPOOL_ERROR_LIMIT;
+    row->rules[index] = rule;
+    row->count += index == row->count;
+    return 0;
+}
+
+struct reader cfi_rule_expression(const struct cfi_fde *fde, const struct cfi_rule *rule)
+{
+    struct reader in = rule->is_in_cie ? fde->cie.program.in : fde->program.in;
+    reader_seek(&in, (uint64_t)rule->operand);
+    return read_block(&in, read_uleb(&in));
+}
+
+static uint64_t column_bit(unsigned column)
+{
+    return UINT64_C(1) << column % 64;
+}
+
+static int put_rule(struct row_builder *builder, struct cfi_rule rule)
+{
+    bool is_tracked = arch_slot(builder->fde->format.arch, rule.column) >= 0 ||
+                      rule.column == builder->row->return_column;
+    if (rule.column == CFI_HUGE_COLUMN || (builder->tracked_only && !is_tracked))
+        return 0;
+    if (rule.is_in_cie)
+        builder->initial_columns |= column_bit(rule.column);
+    return cfi_row_set(builder->row, rule);
+}
+
+/* A CIE has rules for few registers, so decoding it again costs less than keeping its row. */
+static int restore_rule(struct row_builder *builder, struct cfi_rule wanted)
+{
+    struct cfi_row *row = builder->row;
+    unsigned index = find_column(row, wanted.column);
+    if (index < row->count)
+        row->rules[index] = row->rules[--row->count];
+    if (wanted.is_in_cie || !(builder->initial_columns & column_bit(wanted.column)))
+        return 0;
+
+    struct cfi_decoder decoder = cfi_decoder_for(builder->fde, true);
+    struct cfi_instruction instruction;
+    int error = 0;
+    for (enum cfi_operation operation;
+         !error && (operation = cfi_decode(&decoder, &instruction)) < CFI_END;)
+        if (operation == CFI_SET_RULE && instruction.rule.column == wanted.column)
+            error = put_rule(builder, instruction.rule);
+    return error;
+}
+
+/* Applies an instruction that concerns the current row alone. Any other is out of place. */
+static int apply_instruction(struct row_builder *builder, enum cfi_operation operation,
+                             const struct cfi_instruction *instruction)
+{
+    struct cfi_row *row = builder->row;
+    switch (operation) {
+    case CFI_NOTHING:
+        return 0;
+    case CFI_SET_RULE:
+        return put_rule(builder, instruction->rule);
+    case CFI_RESTORE_RULE:
+        return restore_rule(builder, instruction->rule);
+    case CFI_SET_CFA:
+    case CFI_SET_CFA_REGISTER:
+        row->cfa.kind = UNSPOOL_CFI_REGISTER;
+        row->cfa.column = instruction->rule.column;
+        if (operation == CFI_SET_CFA)
+            row->cfa_offset = instruction->number;
+        return 0;
+    case CFI_SET_CFA_OFFSET:
+        row->cfa_offset = instruction->number;
+        return 0;
+    case CFI_SET_CFA_EXPRESSION:
+        row->cfa = instruction->rule;
+        return 0;
+    case CFI_SET_ARGUMENTS_SIZE:
+        row->arguments_size = (uint64_t)instruction->number;
+        return 0;
+    default:
+        return UNSPOOL_ERROR_BAD_CFI;
+    }
+}
+
+static int start_row(struct row_builder *builder)
+{
+    const struct cfi_fde *fde = builder->fde;
+    struct cfi_row *row = builder->row;
+    *row = (struct cfi_row){.start = fde->start,
+                            .end = fde->end,
+                            .return_column = fde->cie.return_column,
+                            .is_signal_frame = fde->cie.is_signal_frame,
+                            .capacity = row->capacity,
+                            .rules = row->rules};
+    struct cfi_decoder decoder = cfi_decoder_for(fde, true);
+    struct cfi_instruction instruction;
+    int error = 0;
+    for (enum cfi_operation operation;
+         !error && (operation = cfi_decode(&decoder, &instruction)) != CFI_END;)
+        error = apply_instruction(builder, operation, &instruction);
+    return error;
+}
+
+/* Looks ahead from a DW_CFA_remember_state. If its restore comes no later than `address`, all that
+ * lies between is undone, so the decoder jumps there and this returns true. If not, the state is
+ * never needed again. Either way a look-up keeps no stack of rows. */
+static bool skip_remembered(struct cfi_decoder *decoder, uint64_t address, struct cfi_row *row)
+{
+    struct cfi_decoder ahead = *decoder;
+    uint64_t arguments_size = row->arguments_size; /* It is no part of the state. */
+    for (unsigned depth = 1; depth > 0;) {
+        struct cfi_instruction instruction;
+        enum cfi_operation operation = cfi_decode(&ahead, &instruction);
+        if (operation >= CFI_END || ahead.location > address)
+            return false;
+        depth += operation == CFI_REMEMBER_STATE;
+        depth -= operation == CFI_RESTORE_STATE;
+        if (operation == CFI_SET_ARGUMENTS_SIZE)
+            arguments_size = (uint64_t)instruction.number;
+    }
+    *decoder = ahead;
+    row->start = ahead.location;
+    row->arguments_size = arguments_size;
+    return true;
+}
+
+int cfi_find_row(const struct cfi_fde *fde, uint64_t address, bool tracked_only,
+                 struct cfi_row *row)
+{
+    struct row_builder builder = {.fde = fde, .row = row, .tracked_only = tracked_only};
+    struct cfi_decoder decoder = cfi_decoder_for(fde, false);
+    unsigned open_states = 0;
+    int error = start_row(&builder);
+    while (!error) {
+        struct cfi_instruction instruction;
+        enum cfi_operation operation = cfi_decode(&decoder, &instruction);
+        if (operation == CFI_END)
+            break;
+        if (operation == CFI_ADVANCE) {
+            if (decoder.location > address) {
+                row->end = min_u64(decoder.location, fde->end);
+                break;
+            }
+            row->start = decoder.location;
+        } else if (operation != CFI_REMEMBER_STATE) {
+            error = apply_instruction(&builder, operation, &instruction);
+        } else if (!skip_remembered(&decoder, address, row) &&
+                   ++open_states > CFI_REMEMBERED_STATES_LIMIT) {
+            error = UNSPOOL_ERROR_LIMIT;
+        }
+    }
+    return error;
+}
+
+static void copy_state(struct cfi_row *to, const struct cfi_row *from)
+{
+    to->cfa = from->cfa;
+    to->cfa_offset = from->cfa_offset;
+    to->count = from->count;
+    memcpy(to->rules, from->rules, from->count * sizeof *from->rules);
+}
+
+/* Moves `*depth` for a remember or a restore. */
+static int nest(unsigned *depth, enum cfi_operation operation)
+{
+    if (operation == CFI_REMEMBER_STATE)
+        return ++*depth > CFI_REMEMBERED_STATES_LIMIT ? UNSPOOL_ERROR_LIMIT : 0;
+    return (*depth)-- == 0 ? UNSPOOL_ERROR_BAD_CFI : 0;
+}
+
+/* Row 0 is the current one, and the remembered ones follow it. */
+static int remember_or_restore(struct cfi_listing *listing, unsigned *depth,
+                               enum cfi_operation operation)
+{
+    int error = nest(depth, operation);
+    if (error)
+        return error;
+    if (operation == CFI_REMEMBER_STATE) {
+        listing->rows[*depth].rules = listing->rules[*depth];
+        copy_state(&listing->rows[*depth], &listing->rows[0]);
+    } else {
+        copy_state(&listing->rows[0], &listing->rows[*depth + 1]);
+    }
+    return 0;
+}
+
+int cfi_list_rows(const struct cfi_fde *fde, struct cfi_listing *listing, cfi_row_visitor *visitor,
+                  void *data)
+{
+    struct cfi_row *row = &listing->rows[0];
+    row->rules = listing->rules[0];
+    row->capacity = CFI_LISTED_COLUMNS_LIMIT;
+    struct row_builder builder = {.fde = fde, .row = row};
+    struct cfi_decoder decoder = cfi_decoder_for(fde, false);
+    unsigned depth = 0;
+    int result = start_row(&builder);
+    while (!result) {
+        struct cfi_instruction instruction;
+        enum cfi_operation operation = cfi_decode(&decoder, &instruction);
+        if (operation == CFI_END) {
+            row->end = max_u64(row->start, fde->end);
+            return visitor(data, fde, row);
+        }
+        if (operation == CFI_ADVANCE) {
+            row->end = decoder.location;
+            result = visitor(data, fde, row);
+            row->start = decoder.location;
+        } else if (operation == CFI_REMEMBER_STATE || operation == CFI_RESTORE_STATE) {
+            result = remember_or_restore(listing, &depth, operation);
+        } else {
+            result = apply_instruction(&builder, operation, &instruction);
+        }
+    }
+    return result;
+}
+
+static int check_instruction(const struct cfi_decoder *decoder, enum cfi_operation operation,
+                             const struct cfi_rule *rule, unsigned *depth)
+{
+    const struct cfi_fde *fde = decoder->fde;
+    if (operation == CFI_INVALID)
+        return UNSPOOL_ERROR_BAD_CFI;
+    if (operation == CFI_REMEMBER_STATE || operation == CFI_RESTORE_STATE)
+        return decoder->is_in_cie ? UNSPOOL_ERROR_BAD_CFI : nest(depth, operation);
+    bool has_expression =
+        rule->kind == UNSPOOL_CFI_EXPRESSION || rule->kind == UNSPOOL_CFI_VAL_EXPRESSION;
+    if (has_expression &&
+        !cfi_expression_is_well_formed(cfi_rule_expression(fde, rule), fde->format.arch->word_size))
+        return UNSPOOL_ERROR_BAD_CFI;
+    return 0;
+}
+
+static int check_part(struct cfi_decoder decoder)
+{
+    struct cfi_instruction instruction;
+    unsigned depth = 0;
+    int error = 0;
+    for (enum cfi_operation operation;
+         !error && (operation = cfi_decode(&decoder, &instruction)) != CFI_END;)
+        error = check_instruction(&decoder, operation, &instruction.rule, &depth);
+    return error;
+}
+
+int cfi_check_program(const struct cfi_fde *fde)
+{
+    int error = check_part(cfi_decoder_for(fde, true));
+    return error ? error : check_part(cfi_decoder_for(fde, false));
+}
