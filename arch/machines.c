@@ -6,14 +6,20 @@
 
 const struct arch *arch_for_machine(unsigned machine)
 {
-    static const struct arch *const all[] = {
-        &arch_x86_64, &arch_i386, &arch_aarch64, &arch_arm, &arch_riscv64,
-    };
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        if (all[i]->machine == machine)
-            return all[i];
+    switch (machine) {
+    case UNSPOOL_ARCH_X86_64:
+        return &arch_x86_64;
+    case UNSPOOL_ARCH_I386:
+        return &arch_i386;
+    case UNSPOOL_ARCH_AARCH64:
+        return &arch_aarch64;
+    case UNSPOOL_ARCH_ARM:
+        return &arch_arm;
+    case UNSPOOL_ARCH_RISCV64:
+        return &arch_riscv64;
+    default:
+        return NULL;
     }
-    return NULL;
 }
 
 const char *unspool_arch_name(unspool_arch arch)

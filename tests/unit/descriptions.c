@@ -1,0 +1,116 @@
+/* What the walk assumes of every description, and each one's knowledge of call instructions. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <elf.h>
+
+#include "arch.h"
+#include "instruction.h"
+#include "unspool/arch.h"
+
+static const unsigned machines[] = {EM_X86_64, EM_386, EM_AARCH64, EM_ARM, EM_RISCV};
+
+/* Returns the slots that a layout has, after checking that they lie apart and within it. */
+static uint64_t slots_of(const struct arch *arch, const struct register_layout *layout)
+{
+    uint64_t slots = 0;
+    for (unsigned slot = 0; layout && slot < SLOT_LIMIT; slot++) {
+        if (!layout->offsets[slot])
+            continue;
+        slots |= SLOT_BIT(slot);
+        assert_true(layout->offsets[slot] - 1 + arch_slot_size(arch, slot) <= layout->size);
+        for (unsigned other = 0; other < slot; other++)
+            assert_int_not_equal(layout->offsets[slot], layout->offsets[other]);
+    }
+    return slots;
+}
+
+static void every_layout_has_every_register(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        const struct arch *arch = arch_for_machine(machines[i]);
+        assert_int_equal(arch->machine, machines[i]);
+        uint64_t all = SLOT_BIT(SLOT_PC);
+        for (unsigned number = 0; number < arch->slots_count; number++) {
+            if (arch_slot(arch, number) >= 0)
+                all |= SLOT_BIT(arch_slot(arch, number));
+        }
+        assert_int_equal(arch->callee_saved & ~all, 0);
+        assert_int_equal(slots_of(arch, arch->signal_context), all);
+        assert_int_equal(slots_of(arch, arch->suspended_context), all);
+        assert_int_equal(slots_of(arch, arch->thread_registers), all & ~arch->floats);
+        assert_int_equal(slots_of(arch, arch->thread_floats), arch->floats);
+    }
+}
+
+static void unknown_machines_and_registers_have_no_name(void **state)
+{
+    (void)state;
+    assert_string_equal(unspool_arch_name(UNSPOOL_ARCH_AARCH64), "aarch64");
+    assert_null(unspool_arch_name((unspool_arch)EM_PPC64));
+    assert_string_equal(unspool_register_name(UNSPOOL_ARCH_RISCV64, 18), "s2");
+    assert_null(unspool_register_name(UNSPOOL_ARCH_I386, 10));
+    assert_null(unspool_register_name(UNSPOOL_ARCH_I386, 101));
+    assert_null(unspool_register_name(UNSPOOL_ARCH_I386, -5));
+    assert_null(unspool_register_name((unspool_arch)EM_PPC64, 0));
+}
+
+/* The last two words before `pc`, as the GNU assembler encodes them. */
+static bool follows(const struct arch *arch, uint32_t first, uint32_t last, uint64_t pc)
+{
+    return arch->follows_call((uint8_t[]){BYTES_32(first), BYTES_32(last)}, pc);
+}
+
+static void aarch64_calls(void **state)
+{
+    (void)state;
+    assert_true(follows(&arch_aarch64, 0, 0x97ffffff, 8));  /* bl */
+    assert_true(follows(&arch_aarch64, 0, 0xd63f0200, 8));  /* blr x16 */
+    assert_true(follows(&arch_aarch64, 0, 0xd73f0822, 8));  /* blraa x1, x2 */
+    assert_true(follows(&arch_aarch64, 0, 0xd63f0c3f, 8));  /* blrabz x1 */
+    assert_false(follows(&arch_aarch64, 0, 0x17ffffff, 8)); /* b */
+    assert_false(follows(&arch_aarch64, 0, 0xd61f0200, 8)); /* br x16 */
+    assert_false(follows(&arch_aarch64, 0, 0x97ffffff, 10));
+}
+
+static void riscv64_calls(void **state)
+{
+    (void)state;
+    assert_true(follows(&arch_riscv64, 0, 0xffdff0ef, 8));  /* jal ra */
+    assert_true(follows(&arch_riscv64, 0, 0x010080e7, 10)); /* jalr ra, 16(ra) */
+    assert_true(follows(&arch_riscv64, 0, 0x97820001, 8));  /* c.nop; c.jalr a5 */
+    assert_false(follows(&arch_riscv64, 0, 0xffdff06f, 8)); /* j */
+    assert_false(follows(&arch_riscv64, 0, 0x87820001, 8)); /* c.nop; c.jr a5 */
+    assert_false(follows(&arch_riscv64, 0, 0x90020001, 8)); /* c.nop; c.ebreak */
+    assert_false(follows(&arch_riscv64, 0, 0xffdff0ef, 9));
+}
+
+static void arm_and_thumb_calls(void **state)
+{
+    (void)state;
+    assert_true(follows(&arch_arm, 0, 0x1bfffffe, 8));          /* blne */
+    assert_true(follows(&arch_arm, 0, 0xfafffffe, 8));          /* blx to Thumb */
+    assert_true(follows(&arch_arm, 0, 0xe12fff33, 8));          /* blx r3 */
+    assert_true(follows(&arch_arm, 0xe1a0e00f, 0xe12fff13, 8)); /* mov lr, pc; bx r3 */
+    assert_false(follows(&arch_arm, 0, 0xe12fff13, 8));         /* bx r3 */
+    assert_true(follows(&arch_arm, 0, 0xfffef7ff, 9));          /* Thumb: bl */
+    assert_true(follows(&arch_arm, 0, 0x47e0bf00, 9));          /* nop; blx ip */
+    assert_false(follows(&arch_arm, 0, 0xbffef7ff, 9));         /* b.w */
+    assert_false(follows(&arch_arm, 0, 0x47e0bf00, 8));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_layout_has_every_register),
+        cmocka_unit_test(unknown_machines_and_registers_have_no_name),
+        cmocka_unit_test(aarch64_calls),
+        cmocka_unit_test(riscv64_calls),
+        cmocka_unit_test(arm_and_thumb_calls),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
