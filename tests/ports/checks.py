@@ -1,0 +1,85 @@
+"""The matrix: each build of the library, and the checks that it must pass."""
+from collections import namedtuple
+
+from local import (NO_TABLES, every_live_test, frame_pointers, live, marks, remove_section_headers,
+                   shared)
+from remote import attach, core, large_file, snapshot
+from toolchain import aarch64, arm, clang, clang_lto, gcc_lto, i386, musl, native, riscv64
+
+Check = namedtuple("Check", "name build run")
+
+SVE = "-march=armv8.2-a+sve"
+B_KEY = "-mbranch-protection=pac-ret+leaf+b-key"
+EXTENSIONS = ["ports/aarch64/extensions"]
+NAMELESS = ["ports/registers", "live/cursor"]
+STATIC = ["live/stacks", "live/cursor", "live/corruption", "live/caches"]
+
+
+def clang_for(build):
+    return f"clang --target={build.triplet}"
+
+
+def each_cpu(build):
+    return {
+        "live": every_live_test,
+        "shared": shared,
+        "static": live("-static"),
+        "clang-program": live(compiler=clang_for(build)),
+        "frame-pointers": frame_pointers(*(["-marm"] if build is arm else [])),
+        "frame-pointers-clang": frame_pointers(compiler=clang_for(build)),
+        "snapshot": snapshot(),
+    }
+
+
+TABLE = {
+    aarch64: each_cpu(aarch64) | {
+        "a-key-and-sve": live(SVE, tests=EXTENSIONS, emulator=["-cpu", "max"]),
+        "b-key-and-sve": live(SVE, B_KEY, tests=EXTENSIONS, emulator=["-cpu", "max"]),
+        "armv8.0": live(emulator=["-cpu", "cortex-a53"]),
+        "pages-16k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "16384"]),
+        "pages-64k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
+        "marks": marks("BTI, PAC"),
+        "snapshot-b-key-and-sve": snapshot(SVE, B_KEY),
+        "core": core,
+    },
+    riscv64: each_cpu(riscv64) | {
+        "save-restore": live("-msave-restore"),
+    },
+    arm: each_cpu(arm) | {
+        "arm-code": live("-marm"),
+        "debug-frame": live("-g", *NO_TABLES),
+        "apcs-frames": live("-marm", "-mapcs-frame", "-fno-omit-frame-pointer", tests=["live/stacks"]),
+        "frame-pointers-clang-thumb": frame_pointers("-mthumb", compiler=clang_for(arm)),
+        "frame-pointers-apcs": frame_pointers("-marm", "-mapcs-frame"),
+        "core": core,
+        "large-file": large_file,
+    },
+    i386: each_cpu(i386) | {
+        "no-section-headers": live(tests=NAMELESS, edit=remove_section_headers),
+        "marks": marks("IBT, SHSTK"),
+        "core": core,
+        "attach": attach,
+        "large-file": large_file,
+    },
+    musl: {
+        "live": every_live_test,
+        "shared": shared,
+        "static": live("-static", tests=STATIC),
+    },
+    gcc_lto: {"live": live(), "shared": shared},
+    clang_lto: {"live": live(), "shared": shared},
+    clang: {"live": every_live_test},
+    native: {
+        "registers": live(tests=["ports/registers"]),
+        "frame-pointers": frame_pointers(),
+        "static": live("-static", tests=STATIC),
+        "static-pie": live("-static-pie", tests=STATIC),
+        "no-pie": live("-fno-pie", "-no-pie"),
+        "no-section-headers": live(tests=NAMELESS, edit=remove_section_headers),
+        "static-no-section-headers": live("-static", tests=NAMELESS, edit=remove_section_headers),
+        "snapshot": snapshot(),
+    },
+}
+
+CHECKS = [Check(f"{build.name}/{name}", build, run)
+          for build, checks in TABLE.items() for name, run in checks.items()]

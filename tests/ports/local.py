@@ -1,0 +1,77 @@
+"""Checks in which a program walks its own stack."""
+import struct
+
+from toolchain import require, run
+
+HARNESS = ["tests/support/live.c", "tests/support/expect.c"]
+QUICK = ("live/stacks", "ports/registers")
+NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+
+
+def link(build, folder, test, *flags, compiler=None):
+    program = folder / test.replace("/", "-")
+    library = [] if "-lunspool" in flags else [build.folder / "static/libunspool.a"]
+    return build.compile(program, f"tests/{test}.c", *HARNESS, *library, *flags, compiler=compiler)
+
+
+def every_live_test(build, folder):
+    run("make", "-s", "check-live-programs", cwd=build.folder)
+    tests = run("make", "-s", "print-live-tests", cwd=build.folder).split()
+    require(tests, "the build lists no live test")
+    for test in tests:
+        run(*build.runner(*FAST_SIGNATURES.get(build.name, ())), build.folder / test, cwd=folder)
+
+
+# The architecture's own cipher takes most of qemu's time.
+FAST_SIGNATURES = {"aarch64": ("-cpu", "max,pauth-impdef=on")}
+
+
+def live(*flags, tests=QUICK, compiler=None, emulator=(), edit=None):
+    """Makes a check that builds some live tests in another way, and runs them."""
+
+    def check(build, folder):
+        for test in tests:
+            program = link(build, folder, test, *flags, compiler=compiler)
+            if edit:
+                edit(program)
+            run(*build.runner(*(emulator or FAST_SIGNATURES.get(build.name, ()))), program,
+                cwd=folder)
+
+    return check
+
+
+def shared(build, folder):
+    libraries = build.folder / ".libs"
+    live(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lunspool")(build, folder)
+    needed = run("readelf", "-d", libraries / "libunspool.so")
+    others = [line for line in needed.splitlines()
+              if "(NEEDED)" in line and "[libc.so" not in line and "[ld-" not in line]
+    require(not others, f"the library needs more than libc: {others}")
+
+
+def frame_pointers(*flags, compiler=None):
+    def check(build, folder):
+        bare = build.compile(folder / "bare.o", "-c", "tests/ports/bare.c", *NO_TABLES,
+                             "-fno-omit-frame-pointer", *flags, compiler=compiler)
+        live(bare, tests=["ports/frame_pointers"])(build, folder)
+
+    return check
+
+
+def remove_section_headers(program):
+    image = bytearray(program.read_bytes())
+    table, count = (0x28, 0x3C) if image[4] == 2 else (0x20, 0x30)
+    struct.pack_into("<I", image, table, 0)
+    struct.pack_into("<HH", image, count, 0, 0)
+    program.write_bytes(image)
+
+
+def marks(features):
+    """Makes a check that no object, our assembly above all, costs a program its protection."""
+
+    def check(build, _):
+        members = run("readelf", "-n", build.folder / "static/libunspool.a").split("File: ")[1:]
+        unmarked = [member.split()[0] for member in members if features not in member]
+        require(members and not unmarked, f"not marked '{features}': {unmarked}")
+
+    return check

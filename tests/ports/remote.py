@@ -1,0 +1,104 @@
+"""Checks in which the x86-64 build reads another CPU's files, cores, snapshots and processes."""
+import json
+import re
+import signal
+import struct
+import subprocess
+
+from toolchain import NATIVE, native, require, run
+
+UNSPOOL = NATIVE / "unspool"
+FRAMES_IN_HANDLER = 5  # What the subject notes after its snapshot.
+
+
+def build_replay(folder):
+    return native.compile(folder / "replay", "tests/ports/replay.c", "tests/support/live.c",
+                          NATIVE / "static/libunspool.a")
+
+
+def numbers(lines):
+    return [int(line, 16) for line in lines if line.startswith("0x")]
+
+
+def require_frames(found, recorded):
+    """The recorded pcs must follow one another among those found."""
+    starts = range(len(found))
+    require(len(recorded) > 5 and any(found[i:i + len(recorded)] == recorded for i in starts),
+            f"found {[hex(pc) for pc in found]}\nwant  {[hex(pc) for pc in recorded]}")
+
+
+def require_stack(recorded, *arguments):
+    thread = json.loads(run(UNSPOOL, "stack", "--json", *arguments))["threads"][0]
+    frames = [frame for frame in thread["frames"] if not frame.get("inlined")]
+    require_frames([int(frame["pc"], 16) for frame in frames], recorded)
+    require(thread["stop"] == "outermost frame", f"the walk stopped with '{thread['stop']}'")
+    names = [frame.get("function") for frame in frames]
+    require(names.count("descend") == 8 and "fault" in names, f"the names are {names}")
+
+
+def snapshot(*flags):
+    def check(build, folder):
+        subject = build.compile(folder / "subject", "tests/ports/subject.c", *flags)
+        recorded = numbers(run(*build.runner(), subject, "wait", cwd=folder).split())
+        machine = struct.unpack_from("<H", subject.read_bytes(), 18)[0]
+        replayed = run(build_replay(folder), "snapshot", folder / "snapshot", build.sysroot, machine)
+        require_frames(numbers(replayed.split()), recorded[FRAMES_IN_HANDLER:])
+        require(replayed.endswith("outermost frame\n"), replayed)
+
+    return check
+
+
+def require_registers(build, folder, subject, core):
+    ours = dict(line.split() for line in
+                run(build_replay(folder), "registers", core, build.sysroot).splitlines())
+    listing = run("gdb-multiarch", "-nx", "-batch", "-ex", "info registers", subject, core)
+    theirs = dict(re.findall(r"^(\w+) +(0x[0-9a-f]+)", listing, re.MULTILINE))
+    shared = ours.keys() & theirs.keys()
+    wrong = [name for name in shared if int(ours[name], 16) != int(theirs[name], 16)]
+    require(len(shared) >= 9 and not wrong, f"{wrong} differ from gdb's:\n{ours}\n{theirs}")
+
+
+def core(build, folder):
+    """qemu writes the core itself, so the kernel's settings for cores do not matter."""
+    subject = build.compile(folder / "subject", "tests/ports/subject.c")
+    # qemu would otherwise reserve, and dump, megabytes of stack.
+    emulator = build.runner("-s", "256K") or ["qemu-i386", "-s", "256K"]
+    trap = signal.SIGTRAP if build.name == "aarch64" else signal.SIGILL
+    recorded = run("prlimit", "--core=unlimited:", *emulator, subject, cwd=folder, status=-trap)
+    dumps = list(folder.glob("qemu_subject_*.core"))
+    require(len(dumps) == 1, "qemu wrote no core")
+    require_stack(numbers(recorded.split()), "--core", dumps[0], "--exe", subject,
+                  "--sysroot", build.sysroot)
+    require_registers(build, folder, subject, dumps[0])
+
+
+def attach(build, folder):
+    subject = build.compile(folder / "subject", "tests/ports/subject.c")
+    with subprocess.Popen([subject, "wait"], cwd=folder, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, text=True) as child:
+        lines = []
+        while (line := child.stdout.readline()) not in ("ready\n", ""):
+            lines.append(line)
+        require_stack(numbers(lines), child.pid)
+
+
+def large_file(build, folder):
+    """Moves a program's tables near the end of what ELF32 can address, in a sparse file."""
+    subject = build.compile(folder / "subject", "tests/ports/subject.c", "-g")
+    address = re.search(r"(\w+) t descend", run("nm", subject))[1]
+    image = bytearray(subject.read_bytes())
+    shift = 3 << 30
+    (table,), (size, count) = struct.unpack_from("<I", image, 0x20), struct.unpack_from("<HH", image, 0x2E)
+    for field in [0x20] + [table + size * index + 16 for index in range(1, count)]:
+        struct.pack_into("<I", image, field, struct.unpack_from("<I", image, field)[0] + shift)
+    large = folder / "large"
+    with open(large, "wb") as out:
+        out.write(image)
+        out.seek(shift)
+        out.write(image)
+    try:
+        ours = run(*build.runner(), build.folder / "unspool", "addr2line", "-fe", large, address)
+    finally:
+        large.unlink()
+    theirs = run(f"{build.triplet}-addr2line", "-fe", subject, address)
+    require(ours == theirs and ours.startswith("descend\n"), f"got {ours!r}, want {theirs!r}")
