@@ -1,3 +1,9 @@
 # Tests of the core unwinder, of the project's structure and of the package.
 
 include tests/live/local.mk
+
+PROGRAM_TESTS += tests/unit/base tests/unit/cfi_entry tests/unit/cfi_program \
+	tests/unit/cfi_expression tests/unit/cli_output
+tests_unit_cli_output_SOURCES = tests/unit/cli_output.c src/cli/output.c
+
+SCRIPT_TESTS += tests/cli/cfi.sh tests/cli/readelf.py tests/cli/conventions.sh

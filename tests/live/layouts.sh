@@ -38,6 +38,12 @@ build gcc -O2
 echo "started through the dynamic linker"
 "$(readelf -l "$program" | sed -n 's/.*interpreter: \(.*\)]/\1/p')" "$program" named
 
+echo "a header without a table"
+objcopy --dump-section .eh_frame_hdr="$WORK/header" "$program"
+printf '\377\377' | dd of="$WORK/header" bs=1 seek=2 conv=notrunc status=none
+objcopy --update-section .eh_frame_hdr="$WORK/header" "$program"
+"$program" named
+
 build gcc -O2 -fno-toplevel-reorder -rdynamic -s
 "$program" nameless
 

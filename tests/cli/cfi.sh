@@ -1,0 +1,53 @@
+# `unspool cfi`: its output on known directives, and its errors.
+. "$SRCDIR/tests/support/test.sh"
+cd "$WORK"
+
+clang --target=x86_64-linux-gnu -x assembler -nostdlib -static -fuse-ld=lld -Wl,-Ttext=0x401000 \
+    -o sample - <<'END'
+    .globl _start
+_start:
+    .cfi_startproc
+    push %r13
+    .cfi_def_cfa_offset 16
+    .cfi_offset r13, -16
+    nop
+    .cfi_register rbx, rcx
+    .cfi_same_value rbp
+    .cfi_escape 0x14, 12, 4
+    .cfi_escape 0x10, 14, 1, 0x30
+    .cfi_escape 0x16, 15, 1, 0x30
+    .cfi_undefined rip
+    nop
+    .cfi_escape 0x0f, 2, 0x77, 8
+    ret
+    .cfi_endproc
+END
+rules='rbx=r2 rbp=s r12=v-32 r13=c-16 r14=exp r15=vexp ra=u'
+expect_equal "$("$UNSPOOL" cfi sample)" "401000 401002 cfa=rsp+8 ra=c-8
+401002 401003 cfa=rsp+16 r13=c-16 ra=c-8
+401003 401004 cfa=rsp+16 $rules
+401004 401005 cfa=exp $rules"
+/usr/bin/python3 "$SRCDIR/tests/cli/readelf.py" sample
+
+expect_status 1 "$UNSPOOL" cfi sample 0x401002 401005 401001
+expect_equal "$(cat out)" "401002 401003 cfa=rsp+16 r13=c-16 ra=c-8
+401000 401002 cfa=rsp+8 ra=c-8"
+expect_equal "$(cat err)" "unspool: sample: 0x401005: no unwind data"
+
+expect_status 2 "$UNSPOOL" cfi
+expect_status 2 "$UNSPOOL" cfi sample main
+expect_match "$(cat err)" "'main' is not an address"
+expect_status 1 "$UNSPOOL" cfi $'no\033such'
+expect_match "$(cat err)" '^unspool: cannot open no\\x1bsuch: '
+
+: >empty
+head -c 100 sample >cut
+mkfifo fifo
+for file in empty cut fifo . "$SRCDIR/LICENSE"; do
+    expect_status 1 timeout 10 "$UNSPOOL" cfi "$file"
+    expect_match "$(cat err)" "^unspool: .*$file"
+done
+
+objcopy --remove-section .eh_frame --remove-section .eh_frame_hdr sample bare
+expect_status 1 "$UNSPOOL" cfi bare
+expect_match "$(cat err)" 'no .eh_frame or .debug_frame'
