@@ -1,1 +1,1 @@
-# Tests of JIT registration and exceptions.
+PROGRAM_TESTS += tests/unit/cfi_builder
