@@ -14,32 +14,22 @@ UNSPOOL_BEGIN_DECLS
 /* The longest name or file name, without its terminator. */
 #define UNSPOOL_JIT_NAME_MAX 4095
 
-/* The most registers that a step hook can report. */
-#define UNSPOOL_HOOK_REGISTERS_MAX 32
-
 /* The source line of the code from `offset` up to the next entry's. Line 0 is unknown. */
 typedef struct unspool_jit_line {
     uint32_t offset;
     uint32_t line;
 } unspool_jit_line;
 
-/* One register of the caller's frame, as a step hook reports it. */
-typedef struct unspool_hook_register {
-    int number;
-    bool saved; /* `value` is the address of the slot that holds it, so that it can be rewritten. */
-    uint64_t value;
-} unspool_hook_register;
-
-/* Steps a frame of the runtime's own kind. It reads `frame` and stores the caller's registers in
- * `caller`, which has room for UNSPOOL_HOOK_REGISTERS_MAX. They must include the pc, as a return
- * address, and the stack pointer. A callee-saved register that is left out keeps its value.
+/* Steps a frame of the runtime's own kind, by turning `cursor` into the caller's frame. It sets the
+ * pc, as a return address, and the stack pointer with unspool_cursor_set_register, which here
+ * changes the cursor alone. It gives saved registers with unspool_cursor_set_location.
  *
- * It runs inside walks, so it must be as signal-safe as they are. It must not add or remove code.
+ * It runs inside walks, so it must be as signal-safe as they are. Removal does not wait for a call
+ * that has begun, so `data` must outlive any walk that has reached the code.
  *
- * Returns how many registers it stored, 0 if the frame is the outermost, or a negative
- * unspool_error to stop the walk. */
-typedef int unspool_step_hook(void *data, const unspool_cursor *frame,
-                              unspool_hook_register *caller);
+ * Returns 1 if it moved, 0 if the frame is the outermost, UNSPOOL_ERROR_NO_UNWIND_DATA to have the
+ * frame stepped as if there were no hook, or another negative unspool_error to stop the walk. */
+typedef int unspool_step_hook(void *data, unspool_cursor *cursor);
 
 /* Flags for unspool_jit_code. */
 enum {
@@ -60,7 +50,8 @@ typedef struct unspool_jit_code {
     const char *file;              /* May be NULL. */
     const unspool_jit_line *lines; /* By rising offset from `start`. */
     size_t line_count;
-    /* CIEs and at least one FDE, all within the range, in the format of .eh_frame. */
+    /* Entries in the format of .eh_frame: at least one FDE, and none for code outside the range. If
+     * the first entry is an FDE, CIEs may lie anywhere before it. */
     const void *eh_frame;
     size_t eh_frame_size;
     unspool_step_hook *step;
