@@ -1,0 +1,41 @@
+# C++ unwinds as under libgcc, with libunspool-eh preloaded or linked. Runs on every port but ARM.
+# shellcheck source=tests/runtime/preload.sh
+. "$SRCDIR/tests/runtime/preload.sh"
+cd "$WORK"
+read -ra cc <<<"$CC"
+read -ra cxx <<<"$CXX"
+
+# The compiler knows how large its libgcc's contexts are.
+if macros=$("${cc[@]}" -fbuilding-libgcc -dM -E -include "$SRCDIR/arch/$HOST_ARCH/libgcc.h" - \
+    </dev/null 2>/dev/null); then
+    expect_equal "$(awk '$2 == "LIBGCC_COLUMNS" { print $3 }' <<<"$macros")" \
+        "$(awk '$2 == "__LIBGCC_DWARF_FRAME_REGISTERS__" { print $3 + 1 }' <<<"$macros")"
+fi
+
+"${cc[@]}" -O1 -I"$SRCDIR/include" -c "$HERE/generate.c" "$HERE/templates.S"
+"${cxx[@]}" -O2 -shared -fPIC -static-libgcc -static-libstdc++ -Wl,--exclude-libs,ALL \
+    -Wl,--gc-sections "$HERE/relay.cc" -o relay.so
+export PLUGIN=$WORK/relay.so
+rest=(generate.o templates.o "$BUILDDIR/static/libunspool.a" -pthread -ldl)
+
+"${cxx[@]}" -O2 -fnon-call-exceptions -I"$SRCDIR/include" -c "$HERE/exceptions.cc"
+"${cxx[@]}" exceptions.o "${rest[@]}" -o preloaded
+expect_unchanged '^done$' ./preloaded
+
+"${cxx[@]}" exceptions.o -L"$LIBRARIES" -Wl,-rpath-link,"$LIBRARIES" -lunspool-eh "${rest[@]}" \
+    -o linked
+expect_ours LC_ALL=C ./linked >actual
+diff -u expected actual
+
+if ((${#emulator[@]} == 0)); then
+    clang++ -O2 -I"$SRCDIR/include" "$HERE/exceptions.cc" "${rest[@]}" -o by-clang
+    expect_unchanged '^done$' ./by-clang
+fi
+
+"${cxx[@]}" -O2 -I"$SRCDIR/include" "$HERE/throws_through_jit.cc" generate.o templates.o \
+    -L"$LIBRARIES" -lunspool -o through-jit
+expect_equal "$(expect_ours "LD_PRELOAD=$LIBRARIES/libunspool-eh.so" ./through-jit)" \
+    "cfi: caught 1, kept 7
+frame pointer: caught 1, kept 7
+hook: caught 1, kept 7
+status 0"
