@@ -1,1 +1,8 @@
 # Manual pages and examples on the core unwinder.
+
+dist_examples_DATA += doc/examples/backtrace.c doc/examples/custom_cache.c \
+	doc/examples/sampling_handler.c
+
+PHONY_TARGETS += demo
+demo: all
+	@$(SHELL) $(srcdir)/build-aux/demo ./unspool

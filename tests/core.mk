@@ -7,3 +7,12 @@ PROGRAM_TESTS += tests/unit/base tests/unit/cfi_entry tests/unit/cfi_program \
 tests_unit_cli_output_SOURCES = tests/unit/cli_output.c src/cli/output.c
 
 SCRIPT_TESTS += tests/cli/cfi.sh tests/cli/readelf.py tests/cli/conventions.sh
+
+SCRIPT_TESTS += tests/structure/layers.py tests/structure/signal_safety.py \
+	tests/structure/exports.py tests/structure/headers.sh tests/structure/abi.py
+
+PHONY_TARGETS += update-abi
+update-abi:
+	$(AM_TESTS_ENVIRONMENT) $(PY_LOG_COMPILER) $(srcdir)/tests/structure/abi.py --update
+
+SCRIPT_TESTS += tests/package/install.sh

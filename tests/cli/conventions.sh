@@ -9,7 +9,7 @@ expect_status 2 "$UNSPOOL" frobnicate
 expect_equal "$(cat "$WORK/err")" "unspool: no command 'frobnicate'; see 'unspool --help'"
 
 . /usr/share/bash-completion/bash_completion
-. "$SRCDIR/doc/completion.bash"
+. "$SRCDIR/doc/completion/unspool"
 
 # completions WORD...: what the shell offers for the last word.
 completions() {

@@ -1,0 +1,57 @@
+"""Each folder includes and calls only those before it, the command uses only the public API, and
+nothing in src/ asks which CPU it is compiled for."""
+import re
+from pathlib import Path
+
+from project import BUILD, SOURCE, finish, make_variable, symbols
+
+LAYERS = ("arch base elf cfi cache space walk local remote compress symbol trace runtime eh compat "
+          "cli").split()
+CPU_MACRO = re.compile(r"\b__(x86_64|amd64|i386|aarch64|arm|thumb|riscv|ARM_|AVX|SSE|I?LP\d\d)\w*")
+
+
+def layer_of(path):
+    """An architecture's share of the drop-in belongs to that layer."""
+    if path.parts[0] == "arch":
+        return "compat" if "compat" in str(path) else "arch"
+    return path.parts[1]
+
+
+def may_use(user, used):
+    if user == "cli":
+        return used == "cli"
+    return LAYERS.index(used) <= LAYERS.index(user)
+
+
+def source_problems():
+    files = [path for top in ("arch", "src") for path in (SOURCE / top).rglob("*.[chS]")]
+    assert len(files) > 50
+    for path in files:
+        name, text = path.relative_to(SOURCE), path.read_text()
+        for used in re.findall(r'^#\s*include "(?:\.\./)*(\w+)[/.]', text, re.M):
+            used = "arch" if used == "host" else used
+            if used in LAYERS and not may_use(layer_of(name), used):
+                yield f"{name} includes a header of {used}"
+        if name.parts[0] == "src" and (macro := CPU_MACRO.search(text)):
+            yield f"{name} tests {macro[0]}; that belongs in arch/"
+
+
+def link_problems():
+    objects = [Path(name) for name in make_variable("libinternal_la_OBJECTS")]
+    files = {name: BUILD / name.parent / ".libs" / f"{name.stem}.o" for name in objects}
+    # A build without shared libraries keeps its objects beside the .lo files.
+    files = {name: file if file.exists() else BUILD / name.with_suffix(".o")
+             for name, file in files.items()}
+    home = {symbol: layer_of(name) for name, file in files.items()
+            for symbol in symbols(file, "--extern-only", "--defined-only")}
+    files.update((Path(name), BUILD / name) for name in make_variable("unspool_OBJECTS"))
+
+    for name, file in files.items():
+        # The entry stubs exist to capture registers for the local space.
+        user = "local" if name.stem.endswith("-entry") and name.parts[0] == "arch" else layer_of(name)
+        for symbol in sorted(symbols(file, "--undefined-only") & home.keys()):
+            if not may_use(user, home[symbol]) and not (user == "cli" and "unspool_" in symbol):
+                yield f"{name} uses {symbol}, which is in {home[symbol]}"
+
+
+finish([*source_problems(), *link_problems()])

@@ -1,0 +1,44 @@
+"""Facts about the source tree and the build, for tests of the project's structure."""
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCE = Path(os.environ["SRCDIR"]).resolve()
+BUILD = Path(os.environ["BUILDDIR"]).resolve()
+CC = shlex.split(os.environ.get("CC", "cc"))
+INCLUDE = SOURCE / "include"
+HEADERS = [INCLUDE / "unspool.h", *sorted(INCLUDE.glob("unspool/*.h"))]
+
+
+def run(*command, **options):
+    """Returns what a command prints. It must succeed."""
+    return subprocess.run(list(map(str, command)), check=True, text=True, stdout=subprocess.PIPE,
+                          **options).stdout
+
+
+def make_variable(name):
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
+    return run("make", "-s", "-C", BUILD, "-o", "Makefile", f"--eval=show: ; @echo $({name})",
+               "show", env=environment).split()
+
+
+def symbols(path, *options):
+    """The names that nm lists."""
+    lines = run("nm", "--format=posix", *options, path).splitlines()
+    return {line.split()[0] for line in lines if line and not line.endswith(":")}
+
+
+def exports():
+    """Maps each name that the public headers export to the last paragraph of its comment."""
+    declaration = re.compile(r"/\*((?:(?!\*/).)*)\*/\nUNSPOOL_API [^;(]*?\b(unspool_\w+)[(;]", re.S)
+    return {name: " ".join(comment.split("\n *\n")[-1].replace("*", " ").split())
+            for header in HEADERS for comment, name in declaration.findall(header.read_text())}
+
+
+def finish(problems):
+    problems = list(problems)
+    print(*problems, sep="\n")
+    sys.exit(bool(problems))
