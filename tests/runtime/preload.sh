@@ -38,5 +38,6 @@ expect_unchanged() {
     echo "status $status" >>"$WORK/expected"
     expect_match "$(cat "$WORK/expected")" "$pattern"
     expect_ours "LC_ALL=C LD_PRELOAD=$LIBRARIES/libunspool-eh.so" "$@" >"$WORK/actual"
+    sed -i -E 's/ \([0-9]+\) panicked/ panicked/' "$WORK/expected" "$WORK/actual" # Rust's thread IDs
     diff -u "$WORK/expected" "$WORK/actual" || fail "$1 behaves differently with libunspool-eh"
 }

@@ -3,6 +3,11 @@
 
 extern "C" void relay(void (*callee)(void *))
 {
+    // A copy of libgcc can serve others' exceptions only after it has unwound once itself.
+    try {
+        throw 0;
+    } catch (int) {
+    }
     struct Noisy {
         ~Noisy()
         {
