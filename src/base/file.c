@@ -45,6 +45,11 @@ int file_stamp_path(const char *path, struct file_stamp *stamp)
     return take_stamp(path, -1, stamp);
 }
 
+int file_stamp_descriptor(int descriptor, struct file_stamp *stamp)
+{
+    return take_stamp(NULL, descriptor, stamp);
+}
+
 bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b)
 {
     return a->device == b->device && a->inode == b->inode && a->size == b->size &&

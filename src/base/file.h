@@ -27,8 +27,9 @@ struct file {
 int file_open(struct file *file, const char *path);
 void file_close(struct file *file);
 
-/* Returns 0 or a negative unspool_error. */
+/* These two return 0 or a negative unspool_error. */
 int file_stamp_path(const char *path, struct file_stamp *stamp);
+int file_stamp_descriptor(int descriptor, struct file_stamp *stamp);
 bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b);
 
 #endif

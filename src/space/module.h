@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "elf/elf.h"
 
-struct module_tables;
-
 /* A range of the target's addresses. Its size is 0 if the module has no such part. */
 struct extent {
     uint64_t address;
@@ -18,7 +16,8 @@ struct module_layout {
     uint64_t start;
     uint64_t end;
     uint64_t bias;
-    uint64_t header;             /* The ELF header, or 0 if the target's memory does not hold it. */
+    uint64_t header; /* The ELF header, or 0 if the target's memory does not hold it. */
+    uint64_t entry;
     struct extent code;          /* From the first executable segment to the end of the last. */
     struct extent frame_header;  /* .eh_frame_hdr */
     struct extent frame_segment; /* The loaded segment that holds it. */
@@ -79,8 +78,6 @@ struct module {
     struct arena arena;
     _Atomic(struct module_file *) file;
     atomic_int file_error;
-    _Atomic(struct module_tables *) tables;
-    _Atomic(struct module_tables *) debug_tables;
     _Atomic(struct module_attachment *) attachments[MODULE_SLOTS];
 };
 
@@ -108,12 +105,22 @@ const char *module_path(struct module *module);
  * is. */
 int module_open_file(struct module *module, const struct module_file **file);
 
+/* Makes `size` bytes that outlive the module its file. Returns 0 or a negative unspool_error. */
+int module_use_image(struct module *module, const void *bytes, size_t size);
+
+/* Copies the bytes that a file loads at `address`, in its own terms. Returns 0 or
+ * UNSPOOL_ERROR_UNREADABLE. */
+int module_file_read(const struct module_file *file, uint64_t address, void *buffer, size_t size);
+
 /* Returns the attachment in a slot, or NULL. */
 struct module_attachment *module_attachment(const struct module *module, enum module_slot slot);
 
 /* Attaches, unless someone else has. Returns the one that won, and leaves a loser to its caller. */
 struct module_attachment *module_attach(struct module *module, enum module_slot slot,
                                         struct module_attachment *attachment);
+
+/* Frees what has been learned of a module that nobody holds. */
+void module_clear(struct module *module);
 
 /* Gives up a reference. The last one to a retired module frees it. */
 void module_release(struct module *module);

@@ -104,6 +104,9 @@ int space_read_memory(const struct source *source, uint64_t address, void *buffe
 int space_find_module(unspool_space *space, uint64_t address, enum module_use use,
                       struct module **module);
 
+/* Has the backend discover one module, wherever that is, and takes a reference to it. */
+int space_add_module(unspool_space *space, struct module **module);
+
 /* Tells whether the module with `id` is still loaded, without writing to shared memory. The slot
  * may have been reused, unless the cache's floor is the same afterwards as before the ID was read.
  */

@@ -1,0 +1,136 @@
+/* Works out where a module's parts are loaded, from its program headers. */
+#include "base/system.h"
+#include "space/space.h"
+
+static void widen(struct extent *extent, uint64_t address, uint64_t size)
+{
+    uint64_t end = address + size;
+    if (extent->size != 0) {
+        end = max_u64(end, extent->address + extent->size);
+        address = min_u64(address, extent->address);
+    }
+    *extent = (struct extent){address, end - address};
+}
+
+static void add_segment(struct module_layout *layout, const struct arch *arch,
+                        const struct elf_segment *segment, struct extent *loaded)
+{
+    struct extent extent = {(segment->address + layout->bias) & arch_address_mask(arch),
+                            segment->memory_size};
+    if (extent.size == 0 || extent.size > UINT64_MAX - extent.address)
+        return;
+    if (segment->type == PT_LOAD) {
+        widen(loaded, extent.address, extent.size);
+        if (segment->flags & PF_X)
+            widen(&layout->code, extent.address, extent.size);
+    } else if (segment->type == PT_GNU_EH_FRAME) {
+        layout->frame_header = extent;
+    } else if (segment->type == PT_DYNAMIC) {
+        layout->dynamic = extent;
+    } else if (segment->type == arch->exidx_segment && segment->type != PT_NULL) {
+        layout->exidx = extent;
+    }
+}
+
+/* A table outside the loaded bytes would fault when it is read in place. */
+static struct extent segment_around(const struct elf *elf, uint64_t bias, struct extent *part)
+{
+    struct elf_segment load;
+    uint64_t address = part->address - bias;
+    if (elf->word_size == sizeof(uint32_t))
+        address = (uint32_t)address;
+    if (part->size == 0 || !elf_find_load(elf, address, &load) || !(load.flags & PF_R) ||
+        !range_fits(address - load.address, part->size, load.file_size))
+        return *part = (struct extent){0};
+    return (struct extent){part->address - (address - load.address), load.file_size};
+}
+
+static int read_layout(struct module_layout *layout, const struct arch *arch, const struct elf *elf,
+                       uint64_t bias)
+{
+    if (elf->machine != arch->machine || elf->word_size != arch->word_size)
+        return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
+    memset(layout, 0, sizeof *layout);
+    layout->bias = bias;
+    layout->entry = elf->entry ? (elf->entry + bias) & arch_address_mask(arch) : 0;
+    struct extent loaded = {0};
+    struct elf_segment segment;
+    for (uint32_t i = 0; elf_segment_at(elf, i, &segment); i++)
+        add_segment(layout, arch, &segment, &loaded);
+    layout->start = align_down(loaded.address, SMALLEST_PAGE_SIZE);
+    layout->end = loaded.address + loaded.size;
+    layout->frame_segment = segment_around(elf, bias, &layout->frame_header);
+    segment_around(elf, bias, &layout->exidx);
+    return loaded.size ? 0 : UNSPOOL_ERROR_BAD_ELF;
+}
+
+static void read_loaded_build_id(struct module_layout *layout, const struct arch *arch,
+                                 const struct elf *elf)
+{
+    struct elf_segment segment;
+    for (uint32_t i = 0; !layout->build_id.size && elf_segment_at(elf, i, &segment); i++) {
+        if (segment.type != PT_NOTE)
+            continue;
+        struct extent notes = {(segment.address + layout->bias) & arch_address_mask(arch),
+                               segment.file_size};
+        segment_around(elf, layout->bias, &notes);
+        layout->build_id_address = elf_find_build_id(elf->source, notes.address, notes.size,
+                                                     segment.alignment, &layout->build_id);
+    }
+}
+
+static int read_image(struct module_layout *layout, const struct arch *arch, const struct elf *elf)
+{
+    /* The first segment maps the start of the file. */
+    struct elf_segment first;
+    if (!elf_find_segment(elf, PT_LOAD, &first))
+        return UNSPOOL_ERROR_BAD_ELF;
+    int error = read_layout(layout, arch, elf, elf->base - (first.address - first.offset));
+    if (error)
+        return error;
+    layout->header = elf->base;
+    read_loaded_build_id(layout, arch, elf);
+    return 0;
+}
+
+int module_layout_from_memory(struct module_layout *layout, const unspool_space *space,
+                              const struct source *memory, uint64_t header)
+{
+    struct arena temporary = {0};
+    struct elf elf;
+    int error = elf_open_image(&elf, memory, header, &temporary);
+    if (!error)
+        error = read_image(layout, space->arch, &elf);
+    arena_release(&temporary);
+    return error;
+}
+
+int module_layout_from_file(struct module_layout *layout, const unspool_space *space,
+                            const struct elf *elf, uint64_t bias)
+{
+    int error = read_layout(layout, space->arch, elf, bias);
+    if (!error)
+        elf_read_build_id(elf, &layout->build_id);
+    return error;
+}
+
+/* With lld and mold several segments can share a page of the file, so code comes first. */
+bool module_bias_from_mapping(const struct elf *elf, uint64_t address, uint64_t offset,
+                              uint64_t *bias)
+{
+    struct elf_segment segment;
+    bool is_found = false;
+    for (uint32_t i = 0; elf_segment_at(elf, i, &segment); i++) {
+        bool is_aligned = (segment.alignment & (segment.alignment - 1)) == 0;
+        uint64_t page_size = max_u64(is_aligned ? segment.alignment : 0, SMALLEST_PAGE_SIZE);
+        if (segment.type != PT_LOAD || offset < align_down(segment.offset, page_size) ||
+            offset >= segment.offset + segment.file_size)
+            continue;
+        if (!is_found || (segment.flags & PF_X))
+            *bias = address - offset - (segment.address - segment.offset);
+        if (segment.flags & PF_X)
+            return true;
+        is_found = true;
+    }
+    return is_found;
+}
