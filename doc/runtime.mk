@@ -1,1 +1,1 @@
-# Manual pages and examples on JIT registration and exceptions.
+dist_doc_DATA += doc/runtimes.md
