@@ -41,7 +41,7 @@ struct cache {
     atomic_uint order_limit; /* The table grows to this as it fills, to touch few pages at first. */
     _Atomic(struct cache_set *) large_sets;
 
-    atomic_bool is_being_set;
+    atomic_uint is_being_set;
     unspool_cache plugins[2];
     struct grace plugin_readers;
 };

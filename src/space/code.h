@@ -4,12 +4,13 @@
 
 #include "cfi/entry.h"
 #include "space/space.h"
-#include "unspool/cursor.h"
+#include "unspool/jit.h"
 
 enum code_kind {
     CODE_NAME_ONLY,     /* The module's tables or the fallbacks step it. */
     CODE_CFI,           /* By `fde`, which covers the address. */
     CODE_FRAME_POINTER, /* It is declared to keep a frame record. */
+    CODE_ELSEWHERE,     /* By what `other` has for the address less `other_bias`. */
     CODE_HOOK,          /* By `step`. */
 };
 
@@ -23,11 +24,10 @@ struct generated_code {
     unsigned line;
     unsigned column;
     struct cfi_fde fde;
-    /* Turns a copy of the cursor into the caller's frame. Inside it unspool_cursor_set_register
-     * changes the cursor alone. Returns as unspool_step does, but UNSPOOL_ERROR_NO_UNWIND_DATA
-     * leaves the frame to the module's tables. It runs after space_release_code. */
-    int (*step)(void *data, unspool_cursor *cursor);
+    unspool_step_hook *step;
     void *step_data;
+    unspool_space *other;
+    uint64_t other_bias;
 
     /* The look-up's own. */
     atomic_uint *pin;
@@ -36,7 +36,7 @@ struct generated_code {
 
 /* Embed it, and store it in the space's `code_provider` with release order. */
 struct code_provider {
-    /* Fills in the code at `address`, whose fields up to `column` are zeroed. Returns 0,
+    /* Fills in the code at `address`, which starts zeroed. Returns 0,
      * UNSPOOL_ERROR_NOT_FOUND, or another negative unspool_error, which stops the walk. */
     int (*find)(struct code_provider *provider, unspool_space *space, uint64_t address,
                 struct generated_code *code);

@@ -42,6 +42,8 @@ struct module_attachment {
 };
 
 enum module_slot {
+    MODULE_LOADED_TABLES,
+    MODULE_DEBUG_FRAME,
     MODULE_SYMBOLS,
     MODULE_DEBUG_INFO,
     MODULE_BACKEND,

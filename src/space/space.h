@@ -31,9 +31,12 @@ struct space_backend {
     int (*read)(unspool_space *space, uint64_t address, void *buffer, size_t size);
     int (*write)(unspool_space *space, uint64_t address, const void *bytes, size_t size);
 
-    /* Offers a window that holds `address`, on a stack. Cursors keep it, so it must stay valid for
-     * as long as they do. */
+    /* Replaces a cursor's window with one that holds `address`, on a stack. Cursors keep it, so it
+     * must stay valid for as long as they do. */
     bool (*find_window)(unspool_space *space, uint64_t address, struct window *window);
+
+    /* Tells whether an address outside every module is executable: 1, 0, or -1 if it cannot. */
+    int (*is_code)(unspool_space *space, uint64_t address);
 
     /* Describes the module at `address`, which the space does not know yet, in a zeroed `module`:
      * at least its layout. Returns UNSPOOL_ERROR_NOT_FOUND if there is none. */
@@ -114,6 +117,9 @@ bool space_module_is_current(unspool_space *space, unsigned id, enum module_use 
 
 /* Takes a reference to the next known module. Start `*position` at 0. Returns NULL at the end. */
 struct module *space_next_module(unspool_space *space, unsigned *position);
+
+/* Frees every module of a space that is closing. */
+void space_free_modules(unspool_space *space);
 
 /* Sends "subject: problem" to the warning handler, if there is one. */
 void space_warn(const unspool_space *space, const char *subject, const char *problem);
