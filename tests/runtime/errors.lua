@@ -4,26 +4,19 @@ print(pcall(table.sort, {3, 2, 1}, function() error("in a comparison", 0) end))
 print(coroutine.resume(coroutine.create(function() error("in a coroutine", 0) end)))
 print(xpcall(function() local _ = nil + 1 end, function() return "handled" end))
 
--- Once this loop is compiled, its last input raises an error from inside the trace.
+-- Once the loop is compiled, a damaged input raises an error from inside its trace.
 local buffer = require("string.buffer")
-local function decode_all(inputs)
-    local sum = 0
-    for i = 1, #inputs do
-        sum = sum + buffer.decode(inputs[i])
-    end
-    return sum
-end
-
 local inputs, caught = {}, 0
-for i = 1, 200 do
-    inputs[i] = buffer.encode(1)
+for i = 1, 20000 do
+    inputs[i] = i % 200 == 0 and "\31" or buffer.encode(1)
 end
-inputs[#inputs + 1] = "\31"
-for round = 1, 300 do
-    caught = caught + (pcall(decode_all, inputs) and 0 or 1)
-    if round % 100 == 0 then
-        assert(require("jit.util").traceinfo(1), "nothing was compiled")
-        jit.flush()
+for _ = 1, 3 do
+    jit.flush()
+    for i = 1, #inputs do
+        if not pcall(buffer.decode, inputs[i]) then
+            caught = caught + 1
+        end
     end
+    assert(require("jit.util").traceinfo(1), "nothing was compiled")
 end
 print(("caught %d in compiled code"):format(caught))
