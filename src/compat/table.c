@@ -5,15 +5,12 @@
 
 #include <string.h>
 
-#define dwarf_search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-#define dwarf_find_debug_frame UNW_OBJ(dwarf_find_debug_frame)
-
-UNSPOOL_API int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t address,
-                                          unw_dyn_info_t *table, unw_proc_info_t *info,
-                                          int need_unwind_info, void *argument);
-UNSPOOL_API int dwarf_find_debug_frame(int found, unw_dyn_info_t *table, unw_word_t address,
-                                       unw_word_t bias, const char *path, unw_word_t start,
-                                       unw_word_t end);
+UNSPOOL_API int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t address,
+                                                   unw_dyn_info_t *table, unw_proc_info_t *info,
+                                                   int need_unwind_info, void *argument);
+UNSPOOL_API int UNW_OBJ(dwarf_find_debug_frame)(int found, unw_dyn_info_t *table,
+                                                unw_word_t address, unw_word_t bias,
+                                                const char *path, unw_word_t start, unw_word_t end);
 
 /* As a `table_len`, says that `table_data` is the shared space of a file. */
 #define WHOLE_FILE ((unw_word_t)-1)
@@ -95,8 +92,9 @@ static int describe_from_file(struct shared_space *file, unw_word_t bias, unw_wo
     return 0;
 }
 
-int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info_t *table,
-                              unw_proc_info_t *info, int need_unwind_info, void *argument)
+int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t address,
+                                       unw_dyn_info_t *table, unw_proc_info_t *info,
+                                       int need_unwind_info, void *argument)
 {
     if (address < table->start_ip || address >= table->end_ip)
         return -UNW_ENOINFO;
@@ -126,8 +124,8 @@ int dwarf_search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dy
 LOCAL_TWIN(dwarf_search_unwind_table);
 
 /* The name that ARM's port has for it. */
-UNSPOOL_API extern __typeof__(dwarf_search_unwind_table) UNW_OBJ(search_unwind_table)
-    __attribute__((alias(QUOTE(dwarf_search_unwind_table))));
+UNSPOOL_API extern __typeof__(UNW_OBJ(dwarf_search_unwind_table)) UNW_OBJ(search_unwind_table)
+    __attribute__((alias(QUOTE(UNW_OBJ(dwarf_search_unwind_table)))));
 LOCAL_TWIN(search_unwind_table);
 
 /* No call ends the life of the result, so each file stays open. */
@@ -141,8 +139,9 @@ static struct shared_space *open_file(const char *path)
     return file;
 }
 
-int dwarf_find_debug_frame(int found, unw_dyn_info_t *table, unw_word_t address, unw_word_t bias,
-                           const char *path, unw_word_t start, unw_word_t end)
+int UNW_OBJ(dwarf_find_debug_frame)(int found, unw_dyn_info_t *table, unw_word_t address,
+                                    unw_word_t bias, const char *path, unw_word_t start,
+                                    unw_word_t end)
 {
     struct shared_space *file = open_file(path[0] != '\0' ? path : "/proc/self/exe");
     unw_proc_info_t info;
@@ -206,6 +205,7 @@ int unw_get_proc_info_in_range(unw_word_t start, unw_word_t end, unw_word_t eh_f
         .u.rti = {.segbase = eh_frame_header,
                   .table_len = header.count * (sizeof(struct table_entry) / sizeof(unw_word_t)),
                   .table_data = eh_frame_header + sizeof(header)}};
-    return dwarf_search_unwind_table(space, address, &table, info, need_unwind_info, argument);
+    return UNW_OBJ(dwarf_search_unwind_table)(space, address, &table, info, need_unwind_info,
+                                              argument);
 }
 LOCAL_TWIN(get_proc_info_in_range);
