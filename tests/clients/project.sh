@@ -1,0 +1,111 @@
+# Programs written for libunwind, built against an installed and moved drop-in by pkg-config alone,
+# and programs that were built against Debian's libunwind, run unchanged.
+. "$SRCDIR/tests/support/test.sh"
+cd "$WORK"
+
+MAKEFLAGS='' make -s -C "$BUILDDIR" DESTDIR="$WORK/stage" install-libLTLIBRARIES install-compat \
+    install-compatincludeHEADERS >install.log 2>&1 || fail "$(cat install.log)"
+mv stage moved
+drop_in=$(dirname "$(find "$WORK/moved" -name libunwind.so.8)")
+
+flags() {
+    PKG_CONFIG_PATH=$drop_in/pkgconfig pkg-config --cflags --libs "$@"
+}
+
+expect_drop_in() {
+    expect_match "$(ldd "$1")" "libunwind.so.8 => $WORK/moved"
+    expect_match "$(ldd "$1")" "libunspool.so.1 => $WORK/moved"
+}
+
+cat >names.c <<'END'
+#include <libunwind.h>
+#include <stdio.h>
+int main(void)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    char name[64];
+    unw_word_t offset;
+    unw_getcontext(&context);
+    unw_init_local(&cursor, &context);
+    do
+        if (unw_get_proc_name(&cursor, name, sizeof name, &offset) == 0)
+            puts(name);
+    while (unw_step(&cursor) > 0);
+    return 0;
+}
+END
+strict=(-Wall -Wextra -Wpedantic -Werror)
+# shellcheck disable=SC2046
+{
+    $CC -std=c99 "${strict[@]}" -DUNW_LOCAL_ONLY names.c -o local $(flags libunwind)
+    $CXX -std=c++17 "${strict[@]}" -x c++ names.c -o generic $(flags libunwind-generic)
+    $CC "${strict[@]}" "$SRCDIR/tests/clients/core_reader.c" -o reader $(flags libunwind-coredump)
+    expect_match "$($CC -M names.c $(flags libunwind-ptrace))" "$WORK/moved.*libunwind-common.h"
+}
+for program in local generic; do
+    expect_drop_in $program
+    expect_equal "$(./$program | sed -n '1p;$p' | xargs)" "main _start"
+done
+
+# Linked with Debian's libunwind, this takes _Unwind_Backtrace from it and so needs no libgcc_s.
+cat >bound.c <<'END'
+#include <unwind.h>
+static _Unwind_Reason_Code count(struct _Unwind_Context *context, void *frames)
+{
+    *(int *)frames += _Unwind_GetIP(context) != 0;
+    return _URC_NO_REASON;
+}
+int main(void)
+{
+    int frames = 0;
+    _Unwind_Backtrace(count, &frames);
+    return frames < 3;
+}
+END
+$CC bound.c -o bound -lunwind -Wl,-z,now
+[[ $(readelf -d bound) != *libgcc_s* ]] || fail "the program does not depend on libunwind for it"
+LD_LIBRARY_PATH=$drop_in expect_drop_in bound
+LD_LIBRARY_PATH=$drop_in ./bound
+
+# So does this for _Unwind_Resume, which must then agree with the C++ library's throw.
+cat >throw.cc <<'END'
+struct Guard { int &count; ~Guard() { count++; } };
+[[gnu::noinline]] static void fail(int &count) { Guard guard{count}; throw 1; }
+int main() { int count = 0; try { fail(count); } catch (int) { count++; } return count != 2; }
+END
+$CXX throw.cc -o throw -lunwind
+LD_LIBRARY_PATH=$drop_in expect_drop_in throw
+LD_LIBRARY_PATH=$drop_in ./throw
+
+# A core of two threads, against eu-stack.
+cat >crash.c <<'END'
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+static pthread_barrier_t started;
+static void *idle(void *unused) { pthread_barrier_wait(&started); for (;;) pause(); return unused; }
+int main(void)
+{
+    pthread_t thread;
+    pthread_barrier_init(&started, NULL, 2);
+    pthread_create(&thread, NULL, idle, NULL);
+    pthread_barrier_wait(&started);
+    abort();
+}
+END
+$CC -O1 crash.c -o crash -pthread
+gdb -nx -q -batch -iex 'set auto-solib-add off' -ex run -ex 'gcore core' ./crash >gdb.log 2>&1 ||
+    fail "$(cat gdb.log)"
+./reader core >frames
+expect_equal "$(awk '$1 == "thread" {print $2} $1 == "frame" {print $2}' frames)" \
+    "$(eu-stack -q --core core | awk '/^TID/ {print $2 + 0} /^#/ {sub(/0x0*/, "0x", $2); print $2}')"
+expect_match "$(head -n 1 frames)" "signal 6$"
+expect_equal "$(WRAP_ACCESSORS=1 ./reader core)" "$(cat frames)"
+
+in_main=$(awk '$3 == "main" {print $2}' frames)
+mv crash elsewhere
+[[ $(./reader core || true) != *" idle"* ]] || fail "a function of a missing file has a name"
+expect_equal "$(./reader core "$in_main" elsewhere)" "$(cat frames)"
+expect_status 3 ./reader core "$in_main" missing
+expect_status 2 ./reader names.c
