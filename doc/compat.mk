@@ -1,1 +1,2 @@
 # Manual pages and examples on the libunwind drop-in.
+dist_doc_DATA += doc/libunwind.md
