@@ -60,7 +60,7 @@ def parse_maps(text):
 
 def parse_heaptrack(text):
     modules, stacks, allocations = [], [()], collections.Counter()
-    for kind, *fields in map(str.split, text.splitlines()):
+    for kind, *fields in filter(None, map(str.split, text.splitlines())):
         if kind == "m" and len(fields) > 2:
             bias, *segments = (int(field, 16) for field in fields[2:])
             path = PYTHON if fields[1] == "x" else fields[1]
@@ -176,12 +176,14 @@ class Clients(unittest.TestCase):
 
     def test_perf_script_prints_at_least_the_same_frames(self):
         subprocess.run(["perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event",
-                        "--event=cpu-clock:u", "--freq=500", "--call-graph=dwarf,16384", "--",
+                        "--event=cpu-clock:u", "--freq=500", "--call-graph=dwarf,16384",
+                        "--output=perf.data", "--",
                         *python("sum(n * n % 7 for n in range(1000000))")],
-                       cwd=self.folder, check=True, timeout=120)
+                       env={"PATH": os.environ["PATH"]}, cwd=self.folder, check=True, timeout=120)
 
         def trace(ours):
-            done = self.run_client(["perf", "script", "--no-inline", "-F", "tid,ip,dso"], ours)
+            done = self.run_client(["perf", "script", "--input=perf.data", "--no-inline",
+                                    "--fields=tid,ip,dso"], ours)
             self.assertNotIn("unwind:", done.stderr)
             return [re.findall(r"^\t *(\w+) \((/.*)\)$", sample, re.M)
                     for sample in done.stdout.split("\n\n")]
