@@ -15,4 +15,12 @@ PHONY_TARGETS += update-abi
 update-abi:
 	$(AM_TESTS_ENVIRONMENT) $(PY_LOG_COMPILER) $(srcdir)/tests/structure/abi.py --update
 
-SCRIPT_TESTS += tests/package/install.sh
+SCRIPT_TESTS += tests/package/install.sh tests/package/amalgamation.sh
+
+# WALK_PARTS chooses among shapes, scale and real.
+BENCHMARKS += bench-walk
+CLEAN_DIRS += bench-walk.d
+bench-walk: all
+	@$(MAKE) --silent install DESTDIR='$(abs_builddir)/bench-walk.d' >/dev/null 2>&1
+	@CC='$(CC)' python3 -B $(srcdir)/tests/bench/walk/run.py 'bench-walk.d$(libdir)' bench-walk.d \
+		$(WALK_PARTS)

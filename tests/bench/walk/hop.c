@@ -1,0 +1,6 @@
+/* A module with one frame in it, for scale.c. */
+double hop(void *const *route)
+{
+    volatile double cost = ((double (*)(void *const *))route[0])(route + 1);
+    return cost;
+}
