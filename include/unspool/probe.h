@@ -12,7 +12,8 @@
 #include "trace.h"
 
 #if !defined(UNSPOOL_NO_PROBES) && !defined(UNSPOOL_NO_USDT) && defined(__has_include)
-#if __has_include(<sys/sdt.h>)
+/* A program that asks <sys/sdt.h> for semaphores would have to define ours. */
+#if __has_include(<sys/sdt.h>) && !defined(_SDT_HAS_SEMAPHORES)
 #include <sys/sdt.h>
 #define UNSPOOL_USDT_(count, ...) DTRACE_PROBE##count(unspool, __VA_ARGS__)
 #endif
@@ -21,7 +22,12 @@
 #define UNSPOOL_USDT_(count, ...) ((void)0)
 #endif
 
-#define UNSPOOL_PROBE_ static inline __attribute__((always_inline, unused))
+#define UNSPOOL_PROBE_ static inline __attribute__((always_inline, no_instrument_function, unused))
+
+#ifdef __clang__
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments" /* In <sys/sdt.h>. */
+#endif
 
 UNSPOOL_BEGIN_DECLS
 
@@ -231,5 +237,9 @@ UNSPOOL_PROBE_ void unspool_trace_raise(const void *exception, const char *type)
 }
 
 UNSPOOL_END_DECLS
+
+#ifdef __clang__
+#pragma clang diagnostic pop
+#endif
 
 #endif

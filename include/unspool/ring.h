@@ -22,7 +22,7 @@ typedef struct unspool_call {
 /* What the inline functions work on. Its layout is fixed, but it is not for programs to use. */
 struct unspool_ring {
     size_t count;
-    uint64_t entries[UNSPOOL_RING_CALLS_MAX];
+    uint64_t entries[UNSPOOL_RING_CALLS_MAX] __attribute__((aligned(8)));
 };
 #define UNSPOOL_RING_LABEL_ (UINT64_C(1) << 63)
 #define UNSPOOL_RING_INLINE_                                                                       \
@@ -54,10 +54,11 @@ UNSPOOL_API void unspool_ring_attach(uint64_t entry);
             unspool_ring_attach(entry);                                                            \
             break;                                                                                 \
         }                                                                                          \
-        count_ = ring_->count;                                                                     \
-        ring_->entries[count_ % UNSPOOL_RING_CALLS_MAX] = (entry);                                 \
+        count_ = __atomic_load_n(&ring_->count, __ATOMIC_RELAXED);                                 \
+        __atomic_store_n(&ring_->entries[count_ % UNSPOOL_RING_CALLS_MAX], entry,                  \
+                         __ATOMIC_RELAXED);                                                        \
         __atomic_signal_fence(__ATOMIC_RELEASE);                                                   \
-        ring_->count = count_ + 1;                                                                 \
+        __atomic_store_n(&ring_->count, count_ + 1, __ATOMIC_RELAXED);                             \
     } while (0)
 #endif
 

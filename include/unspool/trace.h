@@ -74,7 +74,7 @@ typedef enum unspool_event_type {
     UNSPOOL_EVENT_FRAME = 1003,           /* frame, caller's frame or 0, module or 0, offset */
     UNSPOOL_EVENT_SAMPLE = 1005,          /* the nanoseconds that it stands for, unspool_clock */
     UNSPOOL_EVENT_TYPE = 1006,            /* type; name, NUL, fields */
-    UNSPOOL_EVENT_DECLARED = 1007,        /* four values, type */
+    UNSPOOL_EVENT_DECLARED = 1007,        /* type, then its values */
     UNSPOOL_EVENT_JIT_ADD = 1008,         /* start, size; name */
     UNSPOOL_EVENT_JIT_REMOVE = 1009,      /* start */
     UNSPOOL_EVENT_RAISE = 1010,           /* the exception's address; its type */

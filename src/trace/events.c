@@ -1,0 +1,223 @@
+/* Encodes what probes, samplers and the lower layers hand to the log. */
+#include "trace/events.h"
+
+#include "base/compiler.h"
+#include "trace/stack.h"
+#include "unspool/probe.h"
+
+#include <stdatomic.h>
+
+enum {
+    TYPE_TEXT_MAX = 127, /* The name, a NUL and the fields. */
+    OWN_FRAMES_MAX = 8   /* More than lie between a probe and the start of its walk. */
+};
+
+struct declared_type {
+    _Atomic bool ready;      /* Its store releases the other members. */
+    _Atomic uint32_t logged; /* The last session that has its UNSPOOL_EVENT_TYPE. */
+    bool with_stack;
+    uint8_t field_count;
+    uint8_t text_size;
+    char text[TYPE_TEXT_MAX];
+};
+
+static _Atomic unsigned classes_with_stack;
+
+static struct declared_type declared_types[UNSPOOL_TRACE_TYPES_MAX];
+static _Atomic unsigned declared_count;
+
+void events_select(unsigned classes, unsigned stack_classes)
+{
+    atomic_store_explicit(&classes_with_stack, stack_classes, memory_order_relaxed);
+    __atomic_store_n(&unspool_trace_classes, classes, __ATOMIC_RELAXED);
+}
+
+static bool class_has_stack(unsigned probe_class)
+{
+    return atomic_load_explicit(&classes_with_stack, memory_order_relaxed) & probe_class;
+}
+
+/* Logs the stack from the frame that `site` returns to, or from here if that is not found. */
+static NOINLINE bool log_stack_from(struct writer *writer, const void *site, size_t size)
+{
+    unspool_cursor cursor;
+    unspool_cursor_init(&cursor);
+    for (unsigned i = 0; i < OWN_FRAMES_MAX && unspool_step(&cursor) > 0; i++) {
+        /* Bit 0 of a return address may name the instruction set. */
+        if ((unspool_cursor_pc(&cursor) | 1) == ((uintptr_t)site | 1))
+            return stack_log(writer, &cursor, size);
+    }
+    unspool_cursor_init(&cursor);
+    bool logged = stack_log(writer, &cursor, size);
+    atomic_signal_fence(memory_order_seq_cst); /* No tail call: the cursor is in this frame. */
+    return logged;
+}
+
+/* Copies text, and tells whether it is all ASCII. */
+static bool copy_text(uint8_t *to, const char *text, size_t size)
+{
+    uint64_t bits = 0;
+    uint64_t word;
+    size_t i = 0;
+    for (; i + sizeof word <= size; i += sizeof word) {
+        memcpy(&word, text + i, sizeof word);
+        memcpy(to + i, &word, sizeof word);
+        bits |= word;
+    }
+    for (; i < size; i++)
+        bits |= to[i] = (uint8_t)text[i];
+    return (bits & UINT64_C(0x8080808080808080)) == 0;
+}
+
+static void log_probe(unsigned type, const char *text, const uint64_t *values, const void *site)
+{
+    const struct event_layout *layout = format_layout(type);
+    if (!layout || !layout->probe_class)
+        return;
+    size_t size = text && layout->varies ? strnlen(text, UNSPOOL_TRACE_TEXT_MAX) : 0;
+    size_t event_size = format_event_size(layout, size);
+    struct writer writer;
+    if (!writer_begin(&writer))
+        return;
+    uint8_t *at;
+    if ((!class_has_stack(layout->probe_class) || log_stack_from(&writer, site, event_size)) &&
+        (at = writer_reserve(&writer, event_size))) {
+        at = format_put_event(at, type, writer.time, layout, values, size);
+        if (!copy_text(at, text, size) && type < FIRST_OWN_EVENT)
+            format_mend_text(at, size);
+    }
+    writer_end(&writer);
+}
+
+static NOINLINE bool log_type(struct writer *writer, unsigned type, struct declared_type *declared)
+{
+    const uint64_t values[EVENT_VALUES_MAX] = {type};
+    uint8_t *at = writer_add(writer, UNSPOOL_EVENT_TYPE, values, declared->text_size);
+    if (!at)
+        return false;
+    memcpy(at, declared->text, declared->text_size);
+    writer_commit(writer);
+    atomic_store_explicit(&declared->logged, writer->session, memory_order_relaxed);
+    return true;
+}
+
+static void log_declared(unsigned type, const uint64_t *fields, const void *site)
+{
+    struct declared_type *declared = &declared_types[type - FIRST_DECLARED_TYPE];
+    struct writer writer;
+    if (!atomic_load_explicit(&declared->ready, memory_order_acquire) || !writer_begin(&writer))
+        return;
+    const uint64_t values[EVENT_VALUES_MAX] = {type};
+    size_t size = declared->field_count * sizeof(uint64_t);
+    size_t event_size = format_event_size(format_layout(UNSPOOL_EVENT_DECLARED), size);
+    bool ready = atomic_load_explicit(&declared->logged, memory_order_relaxed) == writer.session ||
+                 log_type(&writer, type, declared);
+    if (ready && (declared->with_stack || class_has_stack(UNSPOOL_TRACE_USER)))
+        ready = log_stack_from(&writer, site, event_size);
+    uint8_t *at = ready ? writer_add(&writer, UNSPOOL_EVENT_DECLARED, values, size) : NULL;
+    for (size_t i = 0; at && i < declared->field_count; i++)
+        at = format_put(at, fields[i], sizeof(uint64_t));
+    writer_end(&writer);
+}
+
+NOINLINE void unspool_trace_write(int type, const char *text, uint64_t a, uint64_t b, uint64_t c,
+                                  uint64_t d)
+{
+    const uint64_t values[EVENT_VALUES_MAX] = {a, b, c, d};
+    const void *site = __builtin_return_address(0);
+    if (type >= FIRST_DECLARED_TYPE && type < FIRST_DECLARED_TYPE + UNSPOOL_TRACE_TYPES_MAX) {
+        log_declared((unsigned)type, values, site);
+        return;
+    }
+    if (type == UNSPOOL_EVENT_THREAD_RUN)
+        writer_set_capability((uint16_t)b);
+    if (type == UNSPOOL_EVENT_JIT_REMOVE)
+        stack_forget_generated_code();
+    log_probe((unsigned)type, text, values, site);
+    if (type == UNSPOOL_EVENT_THREAD_STOP)
+        writer_set_capability(UNSPOOL_NO_CAPABILITY);
+}
+
+/* Returns how many names `fields` lists, or -1 if one is empty. */
+static int count_fields(const char *fields)
+{
+    int count = *fields != '\0';
+    for (const char *at = fields; *at; at++) {
+        if (*at == ',' && (at == fields || at[1] == ',' || at[1] == '\0'))
+            return -1;
+        count += *at == ',';
+    }
+    return count;
+}
+
+int unspool_trace_declare(const char *name, const char *fields, bool with_stack)
+{
+    int field_count = fields ? count_fields(fields) : -1;
+    if (!name || !*name || field_count < 0)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    size_t name_size = strlen(name) + 1;
+    size_t text_size = name_size + strlen(fields);
+    if (text_size > TYPE_TEXT_MAX || field_count > UNSPOOL_TRACE_FIELDS_MAX)
+        return UNSPOOL_ERROR_LIMIT;
+    unsigned index = atomic_load(&declared_count);
+    do {
+        if (index == UNSPOOL_TRACE_TYPES_MAX)
+            return UNSPOOL_ERROR_LIMIT;
+    } while (!atomic_compare_exchange_weak(&declared_count, &index, index + 1));
+
+    struct declared_type *declared = &declared_types[index];
+    declared->with_stack = with_stack;
+    declared->field_count = (uint8_t)field_count;
+    declared->text_size = (uint8_t)text_size;
+    memcpy(declared->text, name, name_size);
+    memcpy(declared->text + name_size, fields, text_size - name_size);
+    atomic_store_explicit(&declared->ready, true, memory_order_release);
+    return FIRST_DECLARED_TYPE + (int)index;
+}
+
+void unspool_trace_sample(void *context, uint64_t nanoseconds, unspool_clock clock)
+{
+    UNSPOOL_USDT_(3, sample, context, nanoseconds, clock);
+    unspool_cursor cursor;
+    struct writer writer;
+    if (!unspool_trace_enabled(UNSPOOL_TRACE_SAMPLE) ||
+        unspool_cursor_init_context(&cursor, context, 0) != 0 || !writer_begin(&writer))
+        return;
+    const uint64_t values[EVENT_VALUES_MAX] = {nanoseconds, clock};
+    if (stack_log(&writer, &cursor, format_event_size(format_layout(UNSPOOL_EVENT_SAMPLE), 0)))
+        writer_add(&writer, UNSPOOL_EVENT_SAMPLE, values, 0);
+    writer_end(&writer);
+}
+
+/* This runs inside walks, so a module never carries a stack. */
+NOINLINE void events_log_module(uint64_t address)
+{
+    unspool_module module;
+    struct writer writer;
+    if (unspool_space_module(unspool_space_local(), address, &module) != 0 ||
+        !writer_begin(&writer))
+        return;
+    stack_log_module(&writer, &module);
+    writer_end(&writer);
+}
+
+void events_take_notice(enum notice_kind kind, uint64_t value)
+{
+    switch (kind) {
+    case NOTICE_CACHE_FLUSH:
+        UNSPOOL_USDT_(1, cache_flush, value);
+        UNSPOOL_LOG_(UNSPOOL_TRACE_CACHE, UNSPOOL_EVENT_CACHE_FLUSH, NULL, 0, 0, 0, 0);
+        break;
+    case NOTICE_CACHE_RESIZE:
+        UNSPOOL_USDT_(1, cache_resize, value);
+        UNSPOOL_LOG_(UNSPOOL_TRACE_CACHE, UNSPOOL_EVENT_CACHE_RESIZE, NULL, value, 0, 0, 0);
+        break;
+    case NOTICE_MODULE_SEEN:
+        UNSPOOL_USDT_(1, module, value);
+        if (unspool_trace_enabled(UNSPOOL_TRACE_MODULE))
+            events_log_module(value);
+        break;
+    case NOTICE_MODULE_GONE: /* Frames name their module, so no reader needs to know. */
+        break;
+    }
+}

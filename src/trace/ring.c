@@ -1,0 +1,97 @@
+/* Gives each thread a ring, from a pool that takes back those of dead threads with no destructor.
+ */
+#include "trace/ring.h"
+
+#include "base/compiler.h"
+#include "base/number.h"
+#include "base/system.h"
+#include "base/tenancy.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+size_t unspool_ring_length;
+THREAD_LOCAL struct unspool_ring *unspool_ring_current;
+
+static _Atomic size_t shown_length; /* The last length that was not 0. */
+
+static _Atomic uint64_t owners[UNSPOOL_RING_THREADS_MAX];
+static struct tenancy tenancy = {.owners = owners, .capacity = UNSPOOL_RING_THREADS_MAX};
+static _Atomic(struct unspool_ring *) rings[UNSPOOL_RING_THREADS_MAX];
+
+/* Where the notes of threads that got no ring go. It is never shown. */
+static struct unspool_ring overflow;
+
+static struct unspool_ring *claim_ring(void)
+{
+    int slot = tenancy_claim(&tenancy);
+    if (slot < 0)
+        return NULL;
+    if (!atomic_load(&rings[slot]))
+        atomic_store(&rings[slot], pages_map(sizeof(struct unspool_ring)));
+    return atomic_load(&rings[slot]);
+}
+
+void unspool_ring_attach(uint64_t entry)
+{
+    /* Until this thread has its ring, a handler that interrupts must not look for a second. */
+    unspool_ring_current = &overflow;
+    atomic_signal_fence(memory_order_seq_cst);
+    struct unspool_ring *ring = claim_ring();
+    if (!ring)
+        return;
+    __atomic_store_n(&ring->entries[0], entry, __ATOMIC_RELAXED);
+    __atomic_store_n(&ring->entries[UNSPOOL_RING_CALLS_MAX - 1], 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&ring->count, 1, __ATOMIC_RELAXED);
+    atomic_signal_fence(memory_order_seq_cst);
+    unspool_ring_current = ring;
+}
+
+int unspool_ring_enable(size_t count)
+{
+    if (count > UNSPOOL_RING_CALLS_MAX)
+        return UNSPOOL_ERROR_LIMIT;
+    if (count > 0)
+        atomic_store_explicit(&shown_length, count, memory_order_relaxed);
+    __atomic_store_n(&unspool_ring_length, count, __ATOMIC_RELAXED);
+    return 0;
+}
+
+struct ring_view ring_view_take(void)
+{
+    const struct unspool_ring *ring = unspool_ring_current;
+    if (!ring || ring == &overflow)
+        return (struct ring_view){0};
+    size_t length = atomic_load_explicit(&shown_length, memory_order_relaxed);
+    /* On a 32-bit host the count wraps, and then only the last entry tells that the ring is full.
+     */
+    bool is_full = ring->entries[UNSPOOL_RING_CALLS_MAX - 1] != 0;
+    return (struct ring_view){ring, ring->count, is_full ? length : min_size(ring->count, length)};
+}
+
+unspool_call ring_view_call(const struct ring_view *view, size_t age)
+{
+    uint64_t entry = view->ring->entries[(view->end - 1 - age) % UNSPOOL_RING_CALLS_MAX];
+    if (entry & UNSPOOL_RING_LABEL_)
+        return (unspool_call){.label = pointer_to(entry & ~UNSPOOL_RING_LABEL_)};
+    return (unspool_call){.function = pointer_to(entry)};
+}
+
+size_t unspool_ring_calls(unspool_call *calls, size_t capacity)
+{
+    struct ring_view view = ring_view_take();
+    size_t count = min_size(view.count, capacity);
+    for (size_t age = 0; age < count; age++)
+        calls[age] = ring_view_call(&view, age);
+    return count;
+}
+
+__attribute__((constructor(101))) static void enable_from_environment(void)
+{
+    const char *text = secure_getenv("UNSPOOL_RING");
+    size_t count = 0;
+    for (; text && *text >= '0' && *text <= '9'; text++)
+        count = min_size(count * 10 + (size_t)(*text - '0'), UNSPOOL_RING_CALLS_MAX);
+    if (text && !*text)
+        unspool_ring_enable(count);
+}

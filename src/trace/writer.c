@@ -1,0 +1,358 @@
+/* Claims, fills and writes out the log's buffers. */
+#include "trace/writer.h"
+
+#include "base/compiler.h"
+#include "base/system.h"
+#include "trace/sink.h"
+
+#include <stdatomic.h>
+
+enum {
+    BUFFER_CAPACITY = BLOCK_SIZE_MAX - FORMAT_SLACK,
+    BUFFER_STRIDE = BLOCK_SIZE_MAX + WRITER_SCRATCH_SIZE,
+    FLUSH_PERIOD = 1000000000, /* Nanoseconds after which an event writes out all the buffers. */
+    FLUSH_YIELDS = 16,         /* How often a flush steps aside for a writer, at most. */
+    CLOSE_PAUSE = 1000000,     /* Nanoseconds between looks at a gate that is taken. */
+    CLOSE_PAUSES_MAX = 5000
+};
+
+/* A buffer's state holds the published length in its low half, and above it where the last block
+ * starts. A gate holds a session shifted left by one, or 0 if it lets nobody through. */
+#define STATE_BUSY (UINT64_C(1) << 63)
+#define GATE_TAKEN 1U
+
+struct log_buffer {
+    /* A claim acquires, and so sees the bytes and members that the last holder's store released. */
+    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t state;
+    /* Whose events the buffer holds. Stored with release after the state, for rescue_buffer. */
+    _Atomic uint32_t session;
+    _Atomic uint32_t gate;
+    uint64_t author; /* The thread and capability of the last block, or 0. */
+};
+
+static struct log_buffer buffers[WRITER_BUFFERS];
+
+static struct {
+    /* The open session, or 0. Its store releases the sink and `memory` to writers. */
+    _Atomic uint32_t session;
+    uint32_t last_session;
+    /* Never unmapped: a writer that has outlived its log may still hold a buffer. */
+    uint8_t *memory;
+    _Atomic uint64_t next_flush;
+    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t dropped;
+} pool;
+
+/* A handler that changes one of these leaves a value that is as good. */
+static THREAD_LOCAL struct {
+    uint32_t tid;            /* 0 until it is first needed. */
+    uint16_t not_capability; /* Inverted, so that a new thread has none. */
+    uint8_t favourite;       /* The buffer that it last got. */
+} thread;
+
+static uint64_t state_of(const struct writer *writer)
+{
+    return (uint64_t)writer->block << 32 | writer->length;
+}
+
+static struct writer writer_over(size_t index, uint64_t state, uint32_t session)
+{
+    uint8_t *bytes = pool.memory + index * BUFFER_STRIDE;
+    return (struct writer){.buffer = &buffers[index],
+                           .bytes = bytes,
+                           .scratch = bytes + BLOCK_SIZE_MAX,
+                           .length = (uint32_t)state,
+                           .block = (uint32_t)((state & ~STATE_BUSY) >> 32),
+                           .session = session};
+}
+
+static uint32_t thread_id(void)
+{
+    if (UNLIKELY(!thread.tid))
+        thread.tid = (uint32_t)system_thread_id();
+    return thread.tid;
+}
+
+static uint64_t thread_as_author(void)
+{
+    return (uint64_t)thread_id() << 16 | (uint16_t)~thread.not_capability;
+}
+
+void writer_set_capability(uint16_t capability)
+{
+    thread.not_capability = (uint16_t)~capability;
+}
+
+static void count_dropped(uint64_t count)
+{
+    atomic_fetch_add_explicit(&pool.dropped, count, memory_order_relaxed);
+}
+
+bool writer_is_current(const struct writer *writer)
+{
+    return atomic_load(&pool.session) == writer->session;
+}
+
+void writer_commit(struct writer *writer)
+{
+    atomic_store_explicit(&writer->buffer->state, state_of(writer) | STATE_BUSY,
+                          memory_order_release);
+}
+
+static void writer_release(struct writer *writer)
+{
+    atomic_store_explicit(&writer->buffer->state, state_of(writer), memory_order_release);
+}
+
+static void writer_empty(struct writer *writer)
+{
+    writer->length = writer->block = writer->limit = 0;
+    writer->buffer->author = 0;
+    writer_commit(writer);
+}
+
+/* Returns 0, UNSPOOL_ERROR_BUSY, or UNSPOOL_ERROR_NOT_FOUND if no log is open. */
+static ALWAYS_INLINE int writer_claim(struct writer *writer, size_t index)
+{
+    struct log_buffer *buffer = &buffers[index];
+    uint64_t state = atomic_load_explicit(&buffer->state, memory_order_relaxed);
+    if ((state & STATE_BUSY) ||
+        !atomic_compare_exchange_strong_explicit(&buffer->state, &state, state | STATE_BUSY,
+                                                 memory_order_acquire, memory_order_relaxed))
+        return UNSPOOL_ERROR_BUSY;
+    /* Read after the claim, or a writer with an old session could empty a newer one's buffer. */
+    uint32_t session = atomic_load_explicit(&pool.session, memory_order_acquire);
+    if (UNLIKELY(!session)) {
+        atomic_store_explicit(&buffer->state, state, memory_order_release);
+        return UNSPOOL_ERROR_NOT_FOUND;
+    }
+    *writer = writer_over(index, state, session);
+    if (UNLIKELY(atomic_load_explicit(&buffer->session, memory_order_relaxed) != session)) {
+        writer_empty(writer);
+        atomic_store_explicit(&buffer->session, session, memory_order_release);
+    }
+    writer->time = sink_time();
+    return 0;
+}
+
+bool writer_begin(struct writer *writer)
+{
+    /* Threads part only when they meet, so memory in use follows the number that write at once. */
+    size_t index = thread.favourite;
+    for (size_t i = 0; i < WRITER_BUFFERS; i++, index = (index + 1) % WRITER_BUFFERS) {
+        int error = writer_claim(writer, index);
+        if (LIKELY(error == 0)) {
+            thread.favourite = (uint8_t)index;
+            if (LIKELY(writer->buffer->author == thread_as_author()))
+                writer->limit = BUFFER_CAPACITY;
+            return true;
+        }
+        if (error != UNSPOOL_ERROR_BUSY)
+            return false;
+    }
+    count_dropped(1);
+    return false;
+}
+
+/* Builds a block that holds only a count of dropped events. Returns its size. */
+static size_t put_dropped_block(uint8_t *block, uint64_t count, uint64_t time)
+{
+    const uint64_t values[EVENT_VALUES_MAX] = {count};
+    uint8_t *at =
+        format_open_block(block, time, UNSPOOL_NO_CAPABILITY, sink_process(), thread_id());
+    at = format_put_event(at, UNSPOOL_EVENT_DROPPED, time, format_layout(UNSPOOL_EVENT_DROPPED),
+                          values, 0);
+    format_close_block(block, (size_t)(at - block), time);
+    return (size_t)(at - block);
+}
+
+/* Appends the writer's blocks and the count of dropped events to the file. It only reads the
+ * buffer, and not the end of the last marker, which a holder that is being rescued may change. */
+static int write_out(const struct writer *writer)
+{
+    enum {
+        CAPABILITY_OFFSET = BLOCK_MARKER_SIZE - 2
+    };
+    uint8_t marker[BLOCK_MARKER_SIZE];
+    uint8_t tail[BLOCK_HEAD_SIZE + EVENT_HEAD_SIZE + sizeof(uint64_t) + FORMAT_SLACK];
+    struct iovec pieces[4];
+    int count = 0;
+    uint64_t now = sink_time();
+    if (writer->length > 0) {
+        uint8_t *block = writer->bytes + writer->block;
+        size_t size = writer->length - writer->block;
+        memcpy(marker, block, EVENT_HEAD_SIZE);
+        format_close_block(marker, size, now);
+        pieces[count++] = (struct iovec){writer->bytes, writer->block};
+        pieces[count++] = (struct iovec){marker, CAPABILITY_OFFSET};
+        pieces[count++] = (struct iovec){block + CAPABILITY_OFFSET, size - CAPABILITY_OFFSET};
+    }
+    uint64_t dropped = atomic_exchange_explicit(&pool.dropped, 0, memory_order_relaxed);
+    if (dropped > 0)
+        pieces[count++] = (struct iovec){tail, put_dropped_block(tail, dropped, now)};
+    int error = count > 0 ? sink_append(pieces, count) : 0;
+    if (error == UNSPOOL_ERROR_BUSY)
+        count_dropped(dropped);
+    return error;
+}
+
+/* Writes out and empties a claimed buffer. With signals blocked, no handler on this thread can find
+ * the gate taken, or leave by longjmp between the write and the emptying. */
+static int writer_drain(struct writer *writer)
+{
+    int error = UNSPOOL_ERROR_NOT_FOUND;
+    uint32_t open = writer->session << 1;
+    uint64_t mask = system_block_signals();
+    if (atomic_compare_exchange_strong(&writer->buffer->gate, &open, open | GATE_TAKEN)) {
+        error = write_out(writer);
+        if (error != UNSPOOL_ERROR_BUSY)
+            writer_empty(writer);
+        /* Pairs with close_gate. */
+        atomic_store_explicit(&writer->buffer->gate, open, memory_order_release);
+    }
+    system_restore_signals(mask);
+    return error;
+}
+
+static void writer_open_block(struct writer *writer)
+{
+    uint64_t author = thread_as_author();
+    if (writer->length > 0)
+        format_close_block(writer->bytes + writer->block, writer->length - writer->block,
+                           writer->time);
+    writer->block = writer->length;
+    format_open_block(writer->bytes + writer->block, writer->time, (uint16_t)author, sink_process(),
+                      (uint32_t)(author >> 16));
+    writer->length += BLOCK_HEAD_SIZE;
+    writer->limit = BUFFER_CAPACITY;
+    writer->buffer->author = author;
+}
+
+bool writer_make_room(struct writer *writer, size_t size)
+{
+    if (writer->length + BLOCK_HEAD_SIZE + size > BUFFER_CAPACITY && writer_drain(writer) != 0) {
+        if (writer_is_current(writer))
+            count_dropped(1);
+        return false;
+    }
+    writer_open_block(writer);
+    return true;
+}
+
+/* Returns as unspool_trace_flush does. */
+static int flush_buffer(size_t index)
+{
+    struct writer writer;
+    if ((uint32_t)atomic_load(&buffers[index].state) == 0 ||
+        atomic_load(&buffers[index].session) != atomic_load(&pool.session))
+        return 0;
+    int error = writer_claim(&writer, index);
+    if (error)
+        return error;
+    error = writer_drain(&writer);
+    writer_release(&writer);
+    return error;
+}
+
+static NOINLINE int flush_buffers(unsigned yields)
+{
+    int result = 0;
+    for (size_t index = 0; index < WRITER_BUFFERS; index++) {
+        int error = flush_buffer(index);
+        for (; error == UNSPOOL_ERROR_BUSY && yields > 0; yields--) {
+            system_call(SYS_sched_yield);
+            error = flush_buffer(index);
+        }
+        if (error && result != UNSPOOL_ERROR_IO)
+            result = error;
+    }
+    return result;
+}
+
+int writers_flush(void)
+{
+    return atomic_load(&pool.session) ? flush_buffers(FLUSH_YIELDS) : UNSPOOL_ERROR_NOT_FOUND;
+}
+
+void writer_end(struct writer *writer)
+{
+    writer_release(writer);
+    uint64_t due = atomic_load_explicit(&pool.next_flush, memory_order_relaxed);
+    if (UNLIKELY(writer->time >= due) &&
+        atomic_compare_exchange_strong(&pool.next_flush, &due, writer->time + FLUSH_PERIOD))
+        flush_buffers(0);
+}
+
+/* Returns false if the buffer is being written out. */
+static bool close_gate(struct log_buffer *buffer)
+{
+    uint32_t open = atomic_load(&buffer->gate) & ~GATE_TAKEN;
+    return atomic_compare_exchange_strong(&buffer->gate, &open, 0);
+}
+
+int writers_prepare(void)
+{
+    for (size_t index = 0; index < WRITER_BUFFERS; index++) {
+        if (!close_gate(&buffers[index]))
+            return UNSPOOL_ERROR_BUSY;
+    }
+    if (!pool.memory)
+        pool.memory = pages_map((size_t)WRITER_BUFFERS * BUFFER_STRIDE);
+    return pool.memory ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+}
+
+void writers_open(void)
+{
+    uint32_t session = ++pool.last_session;
+    for (size_t index = 0; index < WRITER_BUFFERS; index++)
+        atomic_store(&buffers[index].gate, session << 1);
+    atomic_store(&pool.dropped, 0);
+    atomic_store(&pool.next_flush, sink_time() + FLUSH_PERIOD);
+    atomic_store(&pool.session, session);
+}
+
+void writers_after_fork(void)
+{
+    /* A busy buffer stays so: its holder may be the code that a forking handler interrupted. */
+    for (size_t index = 0; index < WRITER_BUFFERS; index++)
+        atomic_store(&buffers[index].gate, 0);
+    atomic_store(&pool.session, 0);
+    thread.tid = 0;
+}
+
+/* Writes out what a buffer has published, whether or not it is claimed. With its gate closed, a
+ * holder can only add to it. */
+static int rescue_buffer(size_t index, uint32_t session)
+{
+    struct log_buffer *buffer = &buffers[index];
+    if (atomic_load(&buffer->session) != session)
+        return 0;
+    uint64_t state = atomic_load(&buffer->state);
+    if (state & STATE_BUSY)
+        count_dropped(1);
+    struct writer view = writer_over(index, state, session);
+    return write_out(&view);
+}
+
+int writers_close(void)
+{
+    const long pause[2] = {0, CLOSE_PAUSE};
+    uint32_t session = atomic_exchange(&pool.session, 0);
+    unsigned pauses = 0;
+    int result = 0;
+    bool stuck = false;
+    for (size_t index = 0; index < WRITER_BUFFERS; index++) {
+        bool closed;
+        while (!(closed = close_gate(&buffers[index])) && pauses++ < CLOSE_PAUSES_MAX)
+            system_call(SYS_nanosleep, pause, NULL);
+        if (!closed)
+            stuck = true;
+        else if (rescue_buffer(index, session) != 0)
+            result = UNSPOOL_ERROR_IO;
+    }
+    if (stuck)
+        return UNSPOOL_ERROR_BUSY;
+    if (write_out(&(struct writer){0}) != 0)
+        result = UNSPOOL_ERROR_IO;
+    pages_discard(pool.memory, (size_t)WRITER_BUFFERS * BUFFER_STRIDE);
+    return result;
+}
