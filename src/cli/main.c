@@ -1,7 +1,9 @@
 /* The unspool command: picks a subcommand and runs it. */
 #include <errno.h>
 #include <getopt.h>
+#include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "unspool/base.h"
@@ -75,14 +77,19 @@ static int dispatch(int argc, char **argv)
     return help ? cli_help(command) : command_run(command, argc - 1, argv + 1);
 }
 
+/* SIGPIPE is left as inherited, for the programs that we run. Where it is ignored, a write fails
+ * instead, and errno may have changed since. */
+static bool reader_has_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) == 1 && output.revents & (POLLERR | POLLHUP);
+}
+
 int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
-
-    /* SIGPIPE is left as inherited, for the programs that we run. Where it is ignored, a closed
-     * pipe shows up here as EPIPE, and is just as quiet. */
-    bool failed = fflush(stdout) != 0 || ferror(stdout);
-    if (failed && errno != EPIPE)
-        return cli_error("cannot write to standard output: %s", strerror(errno));
+    int error = fflush(stdout) == 0 ? EIO : errno;
+    if (ferror(stdout) && !reader_has_left())
+        return cli_error("cannot write to standard output: %s", strerror(error));
     return status;
 }

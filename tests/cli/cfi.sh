@@ -41,9 +41,9 @@ expect_status 1 "$UNSPOOL" cfi $'no\033such'
 expect_match "$(cat err)" '^unspool: cannot open no\\x1bsuch: '
 
 : >empty
-head -c 100 sample >cut
+head -c 100 sample >short
 mkfifo fifo
-for file in empty cut fifo . "$SRCDIR/LICENSE"; do
+for file in empty short fifo . "$SRCDIR/LICENSE"; do
     expect_status 1 timeout 10 "$UNSPOOL" cfi "$file"
     expect_match "$(cat err)" "^unspool: .*$file"
 done

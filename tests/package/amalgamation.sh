@@ -3,7 +3,7 @@
 cd "$WORK"
 
 /usr/bin/python3 "$SRCDIR/build-aux/amalgamate.py" .
-expect_equal "$(ls | xargs)" "unspool.c unspool.h"
+expect_equal "$(echo ./*)" "./unspool.c ./unspool.h"
 
 while read -r -a compiler; do
     echo "${compiler[*]}"

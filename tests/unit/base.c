@@ -55,12 +55,13 @@ static void an_overrun_reads_zero_and_is_remembered(void **state)
 static void arena_blocks_are_zeroed_aligned_and_apart(void **state)
 {
     (void)state;
-    struct arena arena = {0};
+    static struct arena arena;
     uint8_t *blocks[64];
     for (size_t i = 0; i < 64; i++) {
         size_t size = 1 + i * i * i;
         blocks[i] = arena_allocate(&arena, size);
-        assert_true(blocks[i] && (uintptr_t)blocks[i] % 16 == 0);
+        assert_non_null(blocks[i]);
+        assert_int_equal((uintptr_t)blocks[i] % 16, 0);
         assert_true(blocks[i][0] == 0 && blocks[i][size - 1] == 0);
         memset(blocks[i], (int)i + 1, size);
     }

@@ -234,7 +234,7 @@ static void a_section_is_searched_with_and_without_an_index(void **state)
     struct cfi_table table = {.section = built_section()};
     check_search(&table);
 
-    struct arena arena = {0};
+    static struct arena arena;
     assert_int_equal(cfi_build_index(&table, TEXT, DATA, &arena), 0);
     assert_int_equal(table.index_count, FUNCTIONS);
     check_search(&table);
