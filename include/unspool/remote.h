@@ -144,8 +144,8 @@ UNSPOOL_API int unspool_space_add_mapping(unspool_space *space, const unspool_ma
 UNSPOOL_API int unspool_space_remove_mappings(unspool_space *space, uint64_t start, uint64_t end);
 
 /* Tells a live process's space that the process has run: it drops the memory that it holds, and
- * checks its modules again. What it knows of unchanged files stays. Starting a cursor or opening
- * threads does this too, so only other uses of the space need it. Other spaces ignore it.
+ * checks its modules again. What it knows of unchanged files stays. unspool_cursor_init_traced and
+ * unspool_threads_open do this too, so only other uses need it. Other spaces ignore it.
  *
  * Not async-signal-safe. */
 UNSPOOL_API void unspool_space_refresh(unspool_space *space);

@@ -1,0 +1,72 @@
+/* A target's mappings, whichever backend learned of them. */
+#ifndef UNSPOOL_REMOTE_AREA_H
+#define UNSPOOL_REMOTE_AREA_H
+
+#include "elf/elf.h"
+#include "remote/ranges.h"
+
+enum {
+    AREA_PATH_LIMIT = 4096
+};
+
+enum area_flags {
+    AREA_WRITABLE = 1 << 0,
+    AREA_NOT_CODE = 1 << 1, /* Known not to be executable. */
+    AREA_FILE = 1 << 2,     /* `path` names a file that backs it. */
+    AREA_DELETED = 1 << 3,  /* That file is no longer at `path`. */
+    AREA_VDSO = 1 << 4,
+    AREA_ADDED = 1 << 5,    /* The user described it, and perhaps none of its neighbours. */
+    AREA_NO_MODULE = 1 << 6 /* We have looked, and it is no part of one. */
+};
+
+/* The value of a range, which a later mapping may have cut short. These are the first bounds. */
+struct area {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t device;
+    uint64_t inode;
+    /* The nearest area below this one that maps the start of a file, or 0. */
+    uint64_t earlier_header;
+    unsigned flags;
+    struct build_id build_id;
+    size_t image_size; /* The image follows the path. */
+    char path[];
+};
+
+/* A zeroed struct is empty. */
+struct areas {
+    struct ranges ranges;
+    uint64_t last_header; /* The chain of headers starts here. */
+};
+
+/* Adds a copy of `*area`, with its `earlier_header` set if areas come by rising address. Returns 0
+ * or a negative unspool_error. */
+int areas_add(struct areas *areas, const struct area *area, const char *path, size_t path_length,
+              const void *image);
+void areas_clear(struct areas *areas);
+
+static inline struct area *areas_find(const struct areas *areas, uint64_t address)
+{
+    return range_value(ranges_find(&areas->ranges, address));
+}
+
+static inline bool area_is_header(const struct area *area)
+{
+    return area->flags & (AREA_FILE | AREA_VDSO) && area->offset == 0;
+}
+
+/* Follows the chain of headers down from `address`, which is a header's start or 0. */
+struct area *areas_header_at(const struct areas *areas, uint64_t address);
+
+static inline const void *area_image(const struct area *area)
+{
+    return area->path + strlen(area->path) + 1;
+}
+
+static inline uint64_t area_offset_of(const struct area *area, uint64_t address)
+{
+    return area->offset + (address - area->start);
+}
+
+#endif

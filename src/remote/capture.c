@@ -1,0 +1,249 @@
+/* Copies the registers and stacks of a live process's threads, so that they can be walked after it
+ * runs again.
+ *
+ * What counts as a thread's stack is not known until it has been walked: a signal handler or a
+ * fiber leads to other memory. So all threads are first halted for a plain copy from the stack
+ * pointer up, and let go. A trial walk then shows whether a copy is enough. The rare thread whose
+ * copy is not is halted again, and this time the copy follows its walk. A walk never reads
+ * writable memory that the thread has had a chance to change. */
+#include "remote/threads.h"
+
+#include "remote/halt.h"
+#include "remote/process.h"
+#include "remote/procfs.h"
+
+#include <stdlib.h>
+
+enum {
+    DEFAULT_TIMEOUT_MS = 2000,
+    RED_ZONE_SIZE = 128, /* The most that any port keeps below the stack pointer. */
+    FIRST_COPY_SIZE = 256 << 10,
+    THREAD_COPY_LIMIT = 256 << 20
+};
+
+struct capturing {
+    struct unspool_threads *threads;
+    struct process *process;
+    bool is_sorted;
+};
+
+struct thread *threads_find_captured(const struct process *process, const void *argument)
+{
+    for (const unspool_threads *threads = process->captures; threads; threads = threads->next) {
+        uintptr_t offset = (uintptr_t)argument - (uintptr_t)threads->list.items;
+        if (offset < threads->list.count * sizeof(struct thread))
+            return &threads->list.items[offset / sizeof(struct thread)];
+    }
+    return NULL;
+}
+
+/* The range overlaps no earlier copy. Returns 0 or a negative unspool_error. */
+static int copy_range(struct process *process, struct thread *thread, uint64_t start, uint64_t end)
+{
+    size_t size = (size_t)(end - start);
+    void *copy = ranges_put(&thread->copies, start, end, size);
+    if (!copy)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    size_t count = process_memory_fetch(&process->memory, start, copy, size);
+    ranges_cut(&thread->copies, start + count, end);
+    thread->copied_size += count;
+    return count > 0 ? 0 : UNSPOOL_ERROR_UNREADABLE;
+}
+
+/* Copies are whole pages, except that the first may start inside one. */
+static int copy_page(struct process *process, struct thread *thread, uint64_t address)
+{
+    if (!thread->is_halted || thread->copied_size >= THREAD_COPY_LIMIT) {
+        thread->needs_more = true;
+        return UNSPOOL_ERROR_END_OF_SNAPSHOT;
+    }
+    uint64_t start = align_down(address, SMALLEST_PAGE_SIZE);
+    const struct range *above = ranges_overlap(&thread->copies, start, start + SMALLEST_PAGE_SIZE);
+    return copy_range(process, thread, start, above ? above->start : start + SMALLEST_PAGE_SIZE);
+}
+
+int thread_read_captured(struct process *process, struct thread *thread, uint64_t address,
+                         void *buffer, size_t size)
+{
+    for (uint8_t *out = buffer; size > 0;) {
+        const struct range *copy = ranges_find(&thread->copies, address);
+        if (!copy) {
+            int error = copy_page(process, thread, address);
+            copy = ranges_find(&thread->copies, address);
+            if (!copy)
+                return error ? error : UNSPOOL_ERROR_UNREADABLE;
+        }
+        size_t count = (size_t)min_u64(size, copy->end - address);
+        memcpy(out, copy->value + (address - copy->start), count);
+        out += count;
+        address += count;
+        size -= count;
+    }
+    return 0;
+}
+
+static int copy_stack(struct process *process, struct thread *thread)
+{
+    uint64_t sp = thread->state.values[SLOT_SP];
+    const struct area *area = areas_find(&process->remote.areas, sp);
+    if (!area || !(area->flags & AREA_WRITABLE))
+        return 0;
+    uint64_t start = sp - min_u64(RED_ZONE_SIZE, sp - area->start);
+    uint64_t end = sp + min_u64(FIRST_COPY_SIZE, area->end - sp);
+    int error = copy_range(process, thread, start, align_up(end, SMALLEST_PAGE_SIZE));
+    return error == UNSPOOL_ERROR_NO_MEMORY ? error : 0;
+}
+
+/* Replaces what is known of the thread, unless it returns an error. */
+static int take_state(struct process *process, const struct halted *halted, struct thread *thread)
+{
+    if (halted->outcome == HALT_MISSED)
+        return UNSPOOL_ERROR_BUSY;
+    struct thread_state state = {
+        .known = SLOT_BIT(SLOT_PC) | SLOT_BIT(SLOT_SP),
+        .values = {[SLOT_PC] = halted->pc, [SLOT_SP] = halted->sp},
+    };
+    if (halted->outcome == HALT_STOPPED) {
+        int error = process_read_registers(process, halted->id, &state);
+        if (error)
+            return error;
+    }
+    thread->state = state;
+    thread->description.is_partial = halted->outcome == HALT_ASLEEP;
+    ranges_clear(&thread->copies);
+    thread->copied_size = 0;
+    return 0;
+}
+
+static void walk_thread(struct unspool_threads *threads, struct thread *thread)
+{
+    unspool_cursor cursor;
+    thread->needs_more = false;
+    if (unspool_cursor_init_thread(&cursor, threads, (size_t)(thread - threads->list.items)) == 0)
+        while (unspool_step(&cursor) > 0)
+            continue;
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    return ((const struct thread *)a)->description.id - ((const struct thread *)b)->description.id;
+}
+
+static struct thread *find_thread(const struct unspool_threads *threads, int id)
+{
+    const struct thread key = {.description.id = id};
+    return threads->list.count == 0 ? NULL
+                                    : bsearch(&key, threads->list.items, threads->list.count,
+                                              sizeof key, compare_threads);
+}
+
+static int read_areas(void *data)
+{
+    const struct capturing *capturing = data;
+    process_begin_epoch(capturing->process);
+    return process_update_areas(capturing->process);
+}
+
+static int visit_first(void *data, const struct halted *halted)
+{
+    const struct capturing *capturing = data;
+    struct thread thread = {.description.id = halted->id};
+    int error = take_state(capturing->process, halted, &thread);
+    if (error && error != UNSPOOL_ERROR_BUSY)
+        return error == UNSPOOL_ERROR_NO_PROCESS ? 0 : error;
+    thread.description.error = error;
+    if (!LIST_APPEND(&capturing->threads->list, thread))
+        return UNSPOOL_ERROR_NO_MEMORY;
+    struct thread *last = &capturing->threads->list.items[capturing->threads->list.count - 1];
+    return error ? 0 : copy_stack(capturing->process, last);
+}
+
+static int visit_again(void *data, const struct halted *halted)
+{
+    const struct capturing *capturing = data;
+    struct thread *thread = find_thread(capturing->threads, halted->id);
+    if (take_state(capturing->process, halted, thread) != 0)
+        return 0;
+    int error = copy_stack(capturing->process, thread);
+    thread->is_halted = true;
+    walk_thread(capturing->threads, thread);
+    thread->is_halted = false;
+    return error;
+}
+
+static void add_stopped_time(void *data, int id, uint64_t stopped_ns)
+{
+    struct capturing *capturing = data;
+    struct unspool_threads *threads = capturing->threads;
+    if (!capturing->is_sorted && threads->list.count > 0)
+        qsort(threads->list.items, threads->list.count, sizeof(struct thread), compare_threads);
+    capturing->is_sorted = true;
+    struct thread *thread = find_thread(threads, id);
+    if (thread)
+        thread->description.stopped_ns += stopped_ns;
+}
+
+/* If the second halt fails, the first copies stand, and their walks say where they run out. */
+static void complete_copies(struct capturing *capturing, struct halt_job job)
+{
+    struct unspool_threads *threads = capturing->threads;
+    LIST_OF(int) wanting = {0};
+    for (size_t i = 0; i < threads->list.count; i++) {
+        struct thread *thread = &threads->list.items[i];
+        procfs_read_name(thread->description.id, thread->description.name,
+                         sizeof thread->description.name);
+        walk_thread(threads, thread);
+        if (thread->needs_more && !LIST_APPEND(&wanting, thread->description.id))
+            break;
+    }
+    job.only = wanting.items;
+    job.only_count = wanting.count;
+    job.visit = visit_again;
+    if (wanting.count > 0)
+        halt_threads(&job);
+    free(wanting.items);
+}
+
+/* Thread IDs wrap around, so the main thread's need not be the lowest. */
+static void put_main_thread_first(struct unspool_threads *threads, int process)
+{
+    struct thread *found = find_thread(threads, process);
+    if (!found)
+        return;
+    const struct thread main_thread = *found;
+    struct thread *first = threads->list.items;
+    memmove(first + 1, first, (size_t)(found - first) * sizeof *first);
+    *first = main_thread;
+}
+
+static bool is_thread_of(int id, int process)
+{
+    struct task_status status;
+    return id > 0 && procfs_read_status(id, &status) == 0 && status.process == process;
+}
+
+int threads_capture(struct unspool_threads *threads, struct process *process,
+                    const unspool_threads_options *options)
+{
+    struct capturing capturing = {.threads = threads, .process = process};
+    const struct halt_job job = {
+        .process = process->memory.process,
+        .only = options->only_thread ? &options->only_thread : NULL,
+        .only_count = options->only_thread != 0,
+        .timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS,
+        .data = &capturing,
+        .prepare = read_areas,
+        .visit = visit_first,
+        .account = add_stopped_time,
+    };
+    if (options->only_thread && !is_thread_of(options->only_thread, job.process))
+        return UNSPOOL_ERROR_NO_PROCESS;
+    int error = halt_threads(&job);
+    if (error || threads->list.count == 0)
+        return error ? error : UNSPOOL_ERROR_NO_PROCESS;
+    process->has_run_on = true;
+    complete_copies(&capturing, job);
+    process->has_run_on = true;
+    put_main_thread_first(threads, job.process);
+    return 0;
+}

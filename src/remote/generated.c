@@ -1,0 +1,165 @@
+/* The code provider of live processes and cores. */
+#include "remote/generated.h"
+
+#include "base/hash.h"
+
+#include <stdlib.h>
+
+typedef void list_searcher(struct generated *generated, uint64_t header);
+typedef uint64_t version_reader(unspool_space *space, uint64_t address);
+
+static uint64_t hash_modules(const struct areas *areas)
+{
+    uint64_t hash = 1;
+    for (const struct area *area = areas_header_at(areas, areas->last_header); area;
+         area = areas_header_at(areas, area->earlier_header))
+        hash = hash_word(hash_word(hash, area->start), area->inode);
+    return hash;
+}
+
+/* Searches every module again if any has come or gone. Returns true if it did. */
+static bool update_lists(struct generated *generated, struct code_lists *lists,
+                         list_searcher *search)
+{
+    const struct areas *areas = &generated->remote->areas;
+    if (generated->areas_changed)
+        generated->modules_hash = hash_modules(areas);
+    generated->areas_changed = false;
+    if (lists->searched == generated->modules_hash)
+        return false;
+    lists->searched = generated->modules_hash;
+    lists->all.count = 0;
+    /* A search may make the space read its mappings again, so no area is held across one. */
+    for (uint64_t next = areas->last_header; next;) {
+        const struct area *area = areas_header_at(areas, next);
+        if (!area)
+            break;
+        next = area->earlier_header;
+        search(generated, area->start);
+    }
+    arena_release(&generated->scratch);
+    return true;
+}
+
+static int find_registered(struct generated *generated, uint64_t address,
+                           struct generated_code *code)
+{
+    update_lists(generated, &generated->registries, registry_search);
+    for (size_t i = 0; i < generated->registries.all.count; i++) {
+        int error =
+            registry_find(generated, generated->registries.all.items[i].address, address, code);
+        if (error != UNSPOOL_ERROR_NOT_FOUND)
+            return error;
+    }
+    return UNSPOOL_ERROR_NOT_FOUND;
+}
+
+static void drop_objects(struct generated *generated)
+{
+    ranges_clear(&generated->objects);
+    generated->has_objects = false;
+}
+
+static int find_announced(struct generated *generated, uint64_t address,
+                          struct generated_code *code)
+{
+    if (update_lists(generated, &generated->descriptors, gdb_jit_search))
+        drop_objects(generated);
+    return gdb_jit_find(generated, address, code);
+}
+
+static int find_in_perf_map(struct generated *generated, uint64_t address,
+                            struct generated_code *code)
+{
+    struct range *range = perf_map_find(&generated->perf_map, &generated->remote->space, address);
+    if (!range)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    const struct perf_symbol *symbol = range_value(range);
+    code->start = symbol->start;
+    code->end = range->end;
+    code->kind = CODE_NAME_ONLY;
+    code->name = symbol->name;
+    return 0;
+}
+
+/* A piece of a file that a runtime has mapped a second time, as V8 does its built-ins, is no
+ * ordinary module. */
+static bool is_in_loaded_module(unspool_space *space, uint64_t address)
+{
+    struct module *module;
+    if (space_find_module(space, address, USE_FRAME, &module) != 0)
+        return false;
+    bool is_loaded = module->layout.header != 0;
+    module_release(module);
+    return is_loaded;
+}
+
+static int find_anywhere(struct generated *generated, unspool_space *space, uint64_t address,
+                         struct generated_code *code)
+{
+    /* This comes first because it brings the areas up to date if they need to be. */
+    bool is_in_module = is_in_loaded_module(space, address);
+    int error = find_registered(generated, address, code);
+    if (error != UNSPOOL_ERROR_NOT_FOUND || is_in_module)
+        return error;
+    const struct area *area = areas_find(&generated->remote->areas, address);
+    if (!area || area->flags & AREA_NOT_CODE)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    error = find_announced(generated, address, code);
+    return error == UNSPOOL_ERROR_NOT_FOUND ? find_in_perf_map(generated, address, code) : error;
+}
+
+static int find_generated(struct code_provider *provider, unspool_space *space, uint64_t address,
+                          struct generated_code *code)
+{
+    /* The lists are no part of any thread's copies: read them from the target itself. */
+    void *argument = space->argument;
+    space->argument = space;
+    int error =
+        find_anywhere(CONTAINER_OF(provider, struct generated, provider), space, address, code);
+    space->argument = argument;
+    return error;
+}
+
+void generated_init(struct generated *generated, struct remote *remote)
+{
+    generated->remote = remote;
+    generated->areas_changed = true;
+    generated->provider.find = find_generated;
+    remote_set_provider(remote, &generated->provider);
+}
+
+static bool has_any_changed(unspool_space *space, struct code_lists *lists, version_reader *read)
+{
+    bool has_changed = false;
+    for (size_t i = 0; i < lists->all.count; i++) {
+        uint64_t version = read(space, lists->all.items[i].address);
+        has_changed |= version != lists->all.items[i].version;
+        lists->all.items[i].version = version;
+    }
+    return has_changed;
+}
+
+void generated_refresh(struct generated *generated)
+{
+    unspool_space *space = &generated->remote->space;
+    bool is_stale = has_any_changed(space, &generated->registries, registry_version);
+    /* GDB's list has no counter. An entry can be replaced by another at the same address, which
+     * leaves the descriptor as it was, so no entry is believed twice. */
+    is_stale |= has_any_changed(space, &generated->descriptors, gdb_jit_version);
+    is_stale |= generated->objects.root != NULL;
+    drop_objects(generated);
+    generated->perf_map.is_current = false;
+    if (is_stale)
+        cache_invalidate(&space->cache);
+}
+
+void generated_free(struct generated *generated)
+{
+    free(generated->registries.all.items);
+    free(generated->descriptors.all.items);
+    drop_objects(generated);
+    perf_map_free(&generated->perf_map);
+    fde_copy_free(&generated->fde);
+    arena_release(&generated->object_arena);
+}

@@ -1,0 +1,410 @@
+/* The backend for a live process: its mappings, its files, and how it is followed as it changes. */
+#include "remote/process.h"
+
+#include "base/maps.h"
+#include "remote/procfs.h"
+#include "remote/threads.h"
+
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+enum {
+    MAPS_BUFFER_SIZE = 16 << 10,
+    REGISTER_SET_LIMIT = 1024,
+    START_TIME_SLACK = 5, /* Seconds, for rounding and for steps of the clock. */
+    CHECKED_EPOCH = 0     /* The index in a module's `identity`. */
+};
+
+/* The places where a module's file may be, in the order tried. */
+enum {
+    UNDER_SYSROOT,
+    UNDER_TARGET_ROOT,
+    UNDER_OUR_ROOT, /* The kernel gives the paths of a process in a chroot as we see them. */
+    BY_MAPPING,     /* Serves a deleted file, but takes CAP_CHECKPOINT_RESTORE. */
+    AS_EXECUTABLE,
+    PLACES
+};
+
+static struct process *as_process(unspool_space *space)
+{
+    return CONTAINER_OF(space, struct process, remote.space);
+}
+
+static int add_listed_area(void *data, const struct mapping *mapping)
+{
+    static const char vdso[] = "[vdso]";
+    bool is_file = mapping->path_length > 0 && mapping->path[0] == '/';
+    bool is_vdso =
+        mapping->path_length == strlen(vdso) && memcmp(mapping->path, vdso, strlen(vdso)) == 0;
+    const struct area area = {
+        .start = mapping->start,
+        .end = mapping->end,
+        .offset = mapping->offset,
+        .device = mapping->device,
+        .inode = mapping->inode,
+        .flags = (mapping->writable ? AREA_WRITABLE : 0U) |
+                 (mapping->executable ? 0U : AREA_NOT_CODE) | (is_file ? AREA_FILE : 0U) |
+                 (mapping->deleted ? AREA_DELETED : 0U) | (is_vdso ? AREA_VDSO : 0U),
+    };
+    return areas_add(data, &area, mapping->path,
+                     min_size(mapping->path_length, AREA_PATH_LIMIT - 1), NULL);
+}
+
+static int list_areas(int thread, struct areas *areas)
+{
+    char buffer[MAPS_BUFFER_SIZE];
+    int error =
+        maps_list(procfs_path(thread, "maps").text, buffer, sizeof buffer, add_listed_area, areas);
+    bool is_gone = error == UNSPOOL_ERROR_NOT_FOUND || (!error && !areas->ranges.root);
+    return is_gone ? UNSPOOL_ERROR_NO_PROCESS : error;
+}
+
+int process_update_areas(struct process *process)
+{
+    if (process->areas_epoch == process->epoch)
+        return 0;
+    process->areas_epoch = process->epoch;
+    struct areas areas = {0};
+    int error = list_areas(process->memory.thread, &areas);
+    if (error == UNSPOOL_ERROR_NO_PROCESS && process_memory_switch_thread(&process->memory))
+        error = list_areas(process->memory.thread, &areas);
+    if (error) {
+        areas_clear(&areas); /* The old ones still serve for a process that has just ended. */
+        return error;
+    }
+    areas_clear(&process->remote.areas);
+    process->remote.areas = areas;
+    process->generated.areas_changed = true;
+    return 0;
+}
+
+static int read_process(unspool_space *space, uint64_t address, void *buffer, size_t size)
+{
+    struct process *process = as_process(space);
+    struct thread *thread = threads_find_captured(process, space->argument);
+    const struct area *area = thread ? areas_find(&process->remote.areas, address) : NULL;
+    if (area && area->flags & AREA_WRITABLE)
+        return thread_read_captured(process, thread, address, buffer, size);
+    /* Outside a walk nothing says that the target is at rest, so nothing is cached. */
+    bool is_read = space->argument
+                       ? page_cache_read(&process->pages, address, buffer, size) == 0
+                       : process_memory_fetch(&process->memory, address, buffer, size) == size;
+    return is_read ? 0 : UNSPOOL_ERROR_UNREADABLE;
+}
+
+static int write_process(unspool_space *space, uint64_t address, const void *bytes, size_t size)
+{
+    struct process *process = as_process(space);
+    if (threads_find_captured(process, space->argument))
+        return UNSPOOL_ERROR_UNSUPPORTED; /* The thread has moved on since it was copied. */
+    page_cache_drop(&process->pages);
+    return process_memory_write(&process->memory, address, bytes, size);
+}
+
+/* On overlayfs and btrfs, stat and the list of mappings disagree about the device. */
+static bool has_inode(const char *path, uint64_t inode)
+{
+    struct file_stamp stamp;
+    return file_stamp_path(path, &stamp) == 0 && stamp.inode == inode;
+}
+
+static void write_place(const struct process *process, struct module *module, unsigned place,
+                        struct text *path)
+{
+    const struct module_origin *origin = module_origin(module);
+    const char *sysroot = process->remote.sysroot;
+    const int thread = process->memory.thread;
+    if (place == BY_MAPPING) {
+        text_add(path, procfs_path(thread, "map_files/").text);
+        text_add_hex(path, origin->start, 0);
+        text_add(path, "-");
+        text_add_hex(path, origin->end, 0);
+    } else if (place == AS_EXECUTABLE) {
+        text_add(path, procfs_path(thread, "exe").text);
+    } else if (place == UNDER_OUR_ROOT) {
+        text_add(path, module_path(module));
+    } else if (place == UNDER_SYSROOT ? sysroot != NULL : process->has_other_root) {
+        text_add(path, place == UNDER_SYSROOT ? sysroot : procfs_path(thread, "root").text);
+        text_add(path, module_path(module));
+    }
+}
+
+static bool locate_process_file(unspool_space *space, struct module *module, unsigned attempt,
+                                struct text *path)
+{
+    if (attempt >= PLACES)
+        return false;
+    char buffer[AREA_PATH_LIMIT];
+    struct text place = text_over(buffer, sizeof buffer);
+    write_place(as_process(space), module, attempt, &place);
+    /* With no build ID to check, a file that has taken the place of ours must not be offered. Only
+     * the user can vouch for one under the sysroot. */
+    bool is_checked = module->layout.build_id.size > 0 && attempt != AS_EXECUTABLE;
+    bool is_vouched_for =
+        attempt == UNDER_SYSROOT || (attempt == BY_MAPPING && !as_process(space)->has_run_on);
+    if (place.length > 0 && !text_is_truncated(&place) &&
+        (is_checked || is_vouched_for || has_inode(buffer, module_origin(module)->inode)))
+        text_add(path, buffer);
+    return true;
+}
+
+/* Tells whether the memory that a layout came from is no longer the file that the areas name. That
+ * happens when the target, let go after its stacks were copied, swaps one library for another. */
+static bool is_replaced(struct process *process, struct module *module)
+{
+    char path[AREA_PATH_LIMIT];
+    struct text text = text_over(path, sizeof path);
+    write_place(process, module, process->has_other_root ? UNDER_TARGET_ROOT : UNDER_OUR_ROOT,
+                &text);
+    struct file file;
+    if (module->is_whole_image || file_open(&file, path) != 0)
+        return false;
+    const struct module_origin *origin = module_origin(module);
+    struct elf elf;
+    struct build_id id = module->layout.build_id;
+    if (file.stamp.inode == origin->inode && file.stamp.device == origin->device &&
+        elf_open_image(&elf, &file.source, 0, &module->arena) == 0) {
+        id.size = 0;
+        elf_read_build_id(&elf, &id);
+    }
+    file_close(&file);
+    return !build_id_equal(&id, &module->layout.build_id);
+}
+
+static int discover_in_process(unspool_space *space, uint64_t address, enum module_use use,
+                               struct module *module)
+{
+    struct process *process = as_process(space);
+    void *argument = space->argument;
+    space->argument = process; /* Headers come from the target, not from a thread's copies. */
+    process_update_areas(process);
+    int error = remote_discover(space, address, use, module);
+    if (!error && process->has_run_on && module->layout.header && is_replaced(process, module))
+        error = remote_discover_from_file(&process->remote, address, module);
+    space->argument = argument;
+    module->lifetime = MODULE_CHECKED;
+    atomic_store_explicit(&module->identity[CHECKED_EPOCH], process->epoch, memory_order_relaxed);
+    return error;
+}
+
+static bool is_still_mapped(const struct process *process, struct module *module)
+{
+    const struct module_origin *origin = module_origin(module);
+    const struct area *area = areas_find(&process->remote.areas, origin->start);
+    return area && area->inode == origin->inode && area->device == origin->device &&
+           area_offset_of(area, origin->start) == origin->offset &&
+           strcmp(area->path, module_path(module)) == 0;
+}
+
+/* A file that is rewritten in place keeps its inode. */
+static bool is_rewritten(const struct module *module)
+{
+    const struct module_file *file = atomic_load_explicit(&module->file, memory_order_relaxed);
+    struct file_stamp stamp;
+    return file && file_stamp_path(file->path, &stamp) == 0 &&
+           stamp.inode == file->file.stamp.inode && !file_stamp_equal(&stamp, &file->file.stamp);
+}
+
+static bool check_module(struct process *process, struct module *module)
+{
+    /* One small read of the build ID is far cheaper than listing the mappings. */
+    const struct module_layout *layout = &module->layout;
+    struct build_id id = {.size = layout->header ? layout->build_id.size : 0};
+    bool has_id = id.size > 0 && process_memory_fetch(&process->memory, layout->build_id_address,
+                                                      id.bytes, id.size) == id.size;
+    bool is_same = has_id && build_id_equal(&id, &layout->build_id);
+    if (has_id && process->areas_epoch != process->epoch)
+        return is_same;
+    process_update_areas(process);
+    if (!is_still_mapped(process, module))
+        return false;
+    bool is_in_doubt = !has_id || process->has_run_on;
+    return is_same || (is_in_doubt && !is_rewritten(module));
+}
+
+static bool is_current_in_process(unspool_space *space, struct module *module, enum module_use use)
+{
+    (void)use;
+    struct process *process = as_process(space);
+    _Atomic uint64_t *checked = &module->identity[CHECKED_EPOCH];
+    if (atomic_load_explicit(checked, memory_order_relaxed) == process->epoch)
+        return true;
+    if (!check_module(process, module))
+        return false;
+    atomic_store_explicit(checked, process->epoch, memory_order_relaxed);
+    return true;
+}
+
+static int is_code_in_process(unspool_space *space, uint64_t address)
+{
+    process_update_areas(as_process(space));
+    return remote_is_code(space, address) > 0;
+}
+
+static void close_process(unspool_space *space)
+{
+    struct process *process = as_process(space);
+    process_memory_reset(&process->memory);
+    generated_free(&process->generated);
+    areas_clear(&process->remote.areas);
+}
+
+static const struct space_backend process_backend = {
+    .read = read_process,
+    .write = write_process,
+    .discover = discover_in_process,
+    .is_current = is_current_in_process,
+    .locate_file = locate_process_file,
+    .is_code = is_code_in_process,
+    .close = close_process,
+};
+
+struct process *process_of(unspool_space *space)
+{
+    return space && space->backend == &process_backend ? as_process(space) : NULL;
+}
+
+void process_begin_epoch(struct process *process)
+{
+    process->epoch++;
+    process->has_run_on = false;
+    page_cache_drop(&process->pages);
+    process_memory_reset(&process->memory);
+    generated_refresh(&process->generated);
+}
+
+static int read_architecture(int thread, const struct arch **arch)
+{
+    struct file file;
+    int error = file_open(&file, procfs_path(thread, "exe").text);
+    if (error)
+        return error == UNSPOOL_ERROR_NOT_FOUND ? UNSPOOL_ERROR_NO_PROCESS : error;
+    struct arena arena = {0};
+    struct elf elf;
+    error = elf_open_image(&elf, &file.source, 0, &arena);
+    if (!error)
+        error = remote_find_arch(&elf, arch);
+    arena_release(&arena);
+    file_close(&file);
+    return error;
+}
+
+/* Looks again at what an exec can change besides the mappings. */
+static int follow_exec(struct process *process, int thread)
+{
+    const struct arch *arch;
+    int error = read_architecture(thread, &arch);
+    if (!error && arch != process->remote.space.arch)
+        remote_set_arch(&process->remote, arch);
+    return error;
+}
+
+/* Returns the size of the set, or a negative unspool_error. */
+static long get_register_set(int id, uint32_t type, void *bytes)
+{
+    struct iovec vector = {bytes, REGISTER_SET_LIMIT};
+    long result = system_call(SYS_ptrace, PTRACE_GETREGSET, id, type, &vector);
+    return result < 0 ? system_error(result) : (long)vector.iov_len;
+}
+
+int process_read_registers(struct process *process, int id, struct thread_state *state)
+{
+    _Alignas(16) uint8_t bytes[REGISTER_SET_LIMIT];
+    long size = get_register_set(id, NT_PRSTATUS, bytes);
+    if (size < 0)
+        return (int)size;
+    int error = (size_t)size == process->register_size ? 0 : follow_exec(process, id);
+    if (error)
+        return error;
+    process->register_size = (size_t)size;
+    process->memory.tracee = id;
+    const struct arch *arch = process->remote.space.arch;
+    *state = (struct thread_state){0};
+    if (!thread_state_decode(state, arch, NT_PRSTATUS, bytes, (size_t)size))
+        return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
+    const uint32_t extras[] = {arch->thread_floats ? arch->floats_note : 0, arch->signature_note};
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        if (extras[i] && (size = get_register_set(id, extras[i], bytes)) > 0)
+            thread_state_decode(state, arch, extras[i], bytes, (size_t)size);
+    return 0;
+}
+
+/* Debug files are looked for under the target's root too, unless it is ours. */
+static int adopt_root(struct process *process)
+{
+    unspool_space *space = &process->remote.space;
+    process->has_other_root = !procfs_shares_our_root(process->memory.thread);
+    if (!process->has_other_root || space->root)
+        return 0;
+    const struct procfs_path root = procfs_path(process->memory.thread, "root");
+    space->root = arena_copy_string(&space->arena, root.text, strlen(root.text));
+    return space->root ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+}
+
+static int locate_perf_map(struct process *process, const struct task_status *status)
+{
+    struct perf_map *map = &process->generated.perf_map;
+    const struct procfs_path root = procfs_path(process->memory.thread, "root");
+    map->owner = status->user;
+    map->not_before = procfs_read_start_time(status->process) - START_TIME_SLACK;
+    return perf_map_locate(map, &process->remote.space, process->has_other_root ? root.text : NULL,
+                           status->inner_process);
+}
+
+int unspool_space_open_process(int id, const unspool_space_options *options, unspool_space **space)
+{
+    struct task_status status;
+    int error = id > 0 ? procfs_read_status(id, &status) : UNSPOOL_ERROR_NO_PROCESS;
+    if (error)
+        return error;
+    struct process_memory memory = {status.process, status.process, .descriptor = -1};
+    const struct arch *arch;
+    error = read_architecture(memory.thread, &arch);
+    if (error && process_memory_switch_thread(&memory))
+        error = read_architecture(memory.thread, &arch);
+    if (error)
+        return status.has_exited && memory.thread == id ? UNSPOOL_ERROR_NO_PROCESS : error;
+    struct remote *remote;
+    error = remote_create(&process_backend, arch, sizeof(struct process), options, &remote);
+    if (error)
+        return error;
+    struct process *process = as_process(&remote->space);
+    process->memory = memory;
+    process->epoch = 1;
+    process->pages.fetch = process_memory_fetch;
+    process->pages.data = &process->memory;
+    generated_init(&process->generated, remote);
+    error = adopt_root(process);
+    if (!error)
+        error = locate_perf_map(process, &status);
+    if (error) {
+        unspool_space_close(&remote->space);
+        return error;
+    }
+    *space = &remote->space;
+    return 0;
+}
+
+void unspool_space_refresh(unspool_space *space)
+{
+    struct process *process = process_of(space);
+    if (process)
+        process_begin_epoch(process);
+}
+
+int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int id)
+{
+    struct process *process = process_of(space);
+    if (!process)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    struct thread_state state;
+    int error = process_read_registers(process, id, &state);
+    if (error)
+        return error;
+    process_begin_epoch(process);
+    error = thread_state_start(&state, space, cursor);
+    if (!error)
+        unspool_cursor_set_argument(cursor, process);
+    return error;
+}

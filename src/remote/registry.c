@@ -1,0 +1,155 @@
+/* Reads this library's registry of generated code (space/jit_layout.h) in another process, which
+ * may be changing it, or may have damaged it. */
+#include "remote/generated.h"
+
+#include "space/jit_layout.h"
+
+enum {
+    NOTES_LIMIT = 1024, /* Bytes of one segment's notes that are searched. */
+    /* A search takes about four steps a level. */
+    SEARCH_STEPS_LIMIT = 1 << 16
+};
+
+/* Reads a field of `size` bytes, or gives 0. */
+static uint64_t read_field(unspool_space *space, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    return source_read(&space->memory, address, &value, size) == 0 ? value : 0;
+}
+
+#define FIELD(space, type, address, member)                                                        \
+    read_field(space, (address) + offsetof(type, member), sizeof(((type *)0)->member))
+#define REGISTRY_FIELD(member) FIELD(space, struct jit_registry, registry, member)
+#define RECORD_FIELD(member) FIELD(space, struct jit_record, record, member)
+
+static bool is_registry(unspool_space *space, uint64_t registry)
+{
+    return REGISTRY_FIELD(magic) == JIT_REGISTRY_MAGIC &&
+           REGISTRY_FIELD(version) == JIT_REGISTRY_VERSION;
+}
+
+uint64_t registry_version(unspool_space *space, uint64_t registry)
+{
+    return REGISTRY_FIELD(changes);
+}
+
+static void search_notes(struct generated *generated, uint64_t address,
+                         const struct elf_segment *segment)
+{
+    unspool_space *space = &generated->remote->space;
+    uint8_t bytes[NOTES_LIMIT];
+    size_t size = (size_t)min_u64(segment->file_size, sizeof bytes);
+    if (source_read(&space->memory, address, bytes, size) != 0)
+        return;
+    struct reader in = reader_over(bytes, size);
+    for (struct elf_note note; elf_read_note(&in, segment->alignment, &note);) {
+        if (note.type != JIT_NOTE_TYPE || !elf_note_is_named(&note, JIT_NOTE_OWNER))
+            continue;
+        uint64_t base = address + (uint64_t)(note.description.at - bytes);
+        uint64_t distance = (uint64_t)read_signed(&note.description, sizeof(int32_t));
+        struct code_list list = {.address = (base + distance) & arch_address_mask(space->arch)};
+        list.version = registry_version(space, list.address);
+        if (!LIST_APPEND(&generated->registries.all, list))
+            return;
+    }
+}
+
+void registry_search(struct generated *generated, uint64_t header)
+{
+    struct elf elf;
+    struct elf_segment segment;
+    if (elf_open_image(&elf, &generated->remote->space.memory, header, &generated->scratch) != 0 ||
+        !elf_find_segment(&elf, PT_LOAD, &segment))
+        return;
+    uint64_t bias = header - (segment.address - segment.offset);
+    for (uint32_t i = 0; elf_segment_at(&elf, i, &segment); i++)
+        if (segment.type == PT_NOTE)
+            search_notes(generated, segment.address + bias, &segment);
+}
+
+/* Returns the last record that starts at or before `address`, or 0. */
+static uint64_t search_records(unspool_space *space, uint64_t registry, uint64_t address)
+{
+    uint64_t found = 0;
+    uint64_t lowest_start = 0;
+    uint64_t links = registry + offsetof(struct jit_registry, first);
+    int level = JIT_LEVELS - 1;
+    for (int steps = 0; level >= 0 && steps < SEARCH_STEPS_LIMIT; steps++) {
+        uint64_t record =
+            read_field(space, links + (unsigned)level * sizeof(jit_link), sizeof(jit_link));
+        uint64_t start = record ? RECORD_FIELD(start) : 0;
+        if (!record || start > address || start < lowest_start) {
+            level--;
+            continue;
+        }
+        found = record;
+        lowest_start = start + 1;
+        links = record + offsetof(struct jit_record, next);
+    }
+    return found;
+}
+
+/* Both of a record's tables hold pairs of uint32_t, by rising code offset. Gives the second of the
+ * last pair at or before `offset`. */
+static bool search_table(unspool_space *space, uint64_t table, uint64_t count, uint64_t offset,
+                         uint32_t *value)
+{
+    bool is_found = false;
+    for (uint64_t low = 0, high = count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        uint32_t pair[2];
+        if (source_read(&space->memory, table + middle * sizeof pair, pair, sizeof pair) != 0)
+            return false;
+        if (pair[0] > offset) {
+            high = middle;
+            continue;
+        }
+        *value = pair[1];
+        is_found = true;
+        low = middle + 1;
+    }
+    return is_found;
+}
+
+static const char *copy_string(unspool_space *space, uint64_t address, char *buffer)
+{
+    return address && remote_read_string(space, address, buffer, UNSPOOL_JIT_NAME_MAX + 1) ? buffer
+                                                                                           : NULL;
+}
+
+/* Code whose rules cannot be had keeps its name, and is left to the fallbacks. */
+static enum code_kind read_rules(struct generated *generated, uint64_t record, uint64_t address,
+                                 struct generated_code *code)
+{
+    unspool_space *space = &generated->remote->space;
+    uint64_t kind = RECORD_FIELD(kind);
+    if (kind == JIT_KIND_FRAME_POINTER)
+        return CODE_FRAME_POINTER;
+    uint32_t offset;
+    bool has_fde =
+        kind == JIT_KIND_CFI &&
+        search_table(space, RECORD_FIELD(index), RECORD_FIELD(fde_count), address - code->start,
+                     &offset) &&
+        fde_copy_read(&generated->fde, space, RECORD_FIELD(eh_frame) + offset, &code->fde) == 0 &&
+        range_holds(code->fde.start, code->fde.end, address);
+    return has_fde ? CODE_CFI : CODE_NAME_ONLY;
+}
+
+int registry_find(struct generated *generated, uint64_t registry, uint64_t address,
+                  struct generated_code *code)
+{
+    unspool_space *space = &generated->remote->space;
+    uint64_t record = is_registry(space, registry) ? search_records(space, registry, address) : 0;
+    if (!record || address >= RECORD_FIELD(end))
+        return UNSPOOL_ERROR_NOT_FOUND;
+    code->start = RECORD_FIELD(start);
+    code->end = RECORD_FIELD(end);
+    code->name = copy_string(space, RECORD_FIELD(name), generated->name);
+    code->file = copy_string(space, RECORD_FIELD(file), generated->file);
+    uint32_t line = 0;
+    search_table(space, RECORD_FIELD(lines), RECORD_FIELD(line_count), address - code->start,
+                 &line);
+    code->line = line;
+    code->kind = read_rules(generated, record, address, code);
+    return 0;
+}

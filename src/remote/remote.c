@@ -1,0 +1,197 @@
+/* The parts of a remote space that do not depend on its backend. */
+#include "remote/remote.h"
+
+#include "base/options.h"
+#include "space/code.h"
+
+int remote_create(const struct space_backend *backend, const struct arch *arch, size_t size,
+                  const unspool_space_options *options, struct remote **remote)
+{
+    unspool_space_options ours;
+    int error = options_copy(&ours, sizeof ours, options);
+    if (error)
+        return error;
+    unspool_space *space = space_create(backend, arch, size);
+    if (!space)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    unspool_space_set_warning_handler(space, ours.warn, ours.data);
+    if (ours.sysroot) {
+        space->root = arena_copy_string(&space->arena, ours.sysroot, strlen(ours.sysroot));
+        if (!space->root) {
+            unspool_space_close(space);
+            return UNSPOOL_ERROR_NO_MEMORY;
+        }
+    }
+    *remote = remote_of(space);
+    (*remote)->sysroot = space->root;
+    return 0;
+}
+
+void remote_set_provider(struct remote *remote, struct code_provider *provider)
+{
+    /* One thread at a time uses the space, so no order is needed. */
+    atomic_store_explicit(&provider->high, UINT64_MAX, memory_order_relaxed);
+    atomic_store_explicit(&remote->space.code_provider, provider, memory_order_relaxed);
+}
+
+int remote_find_arch(const struct elf *elf, const struct arch **arch)
+{
+    *arch = arch_for_machine(elf->machine);
+    return *arch && (*arch)->word_size == elf->word_size ? 0 : UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
+}
+
+/* Drops the modules and the rules of a range whose mappings are about to change. */
+static void forget_range(struct remote *remote, uint64_t start, uint64_t end)
+{
+    cache_invalidate(&remote->space.cache);
+    if (!ranges_overlap(&remote->areas.ranges, start, end))
+        return;
+    unsigned position = 0;
+    for (struct module *module; (module = space_next_module(&remote->space, &position));) {
+        if (module->layout.start < end && start < module->layout.end)
+            module_retire(module);
+        module_release(module);
+    }
+}
+
+void remote_set_arch(struct remote *remote, const struct arch *arch)
+{
+    forget_range(remote, 0, UINT64_MAX);
+    remote->space.arch = arch;
+    atomic_store_explicit(&remote->space.return_address_mask, arch->return_address_mask,
+                          memory_order_relaxed);
+}
+
+static int describe_mapping(const unspool_mapping *mapping, struct area *area)
+{
+    if (mapping->start >= mapping->end || mapping->build_id_size > UNSPOOL_BUILD_ID_MAX ||
+        (mapping->build_id_size && !mapping->build_id) || (mapping->image_size && !mapping->image))
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    if (mapping->path && strnlen(mapping->path, AREA_PATH_LIMIT) == AREA_PATH_LIMIT)
+        return UNSPOOL_ERROR_LIMIT;
+    /* perf and the kernel spell anonymous memory "//anon", "[heap]" and so on. */
+    const char *path = mapping->path ? mapping->path : "";
+    bool is_vdso = strcmp(path, "[vdso]") == 0 && !mapping->image_size;
+    bool is_file =
+        mapping->image_size || (path[0] && path[0] != '[' && strcmp(path, "//anon") != 0);
+    area->start = mapping->start;
+    area->end = mapping->end;
+    area->offset = mapping->offset;
+    area->flags = AREA_ADDED | (is_file ? AREA_FILE : 0U) | (is_vdso ? AREA_VDSO : 0U);
+    area->image_size = mapping->image_size;
+    area->build_id.size = (uint8_t)mapping->build_id_size;
+    if (mapping->build_id_size)
+        memcpy(area->build_id.bytes, mapping->build_id, mapping->build_id_size);
+    return 0;
+}
+
+int remote_add_mapping(struct remote *remote, const unspool_mapping *mapping)
+{
+    struct area area = {0};
+    int error = describe_mapping(mapping, &area);
+    if (error)
+        return error;
+    /* Finding a module must not flush the rules of the walk that needs it, and has no cause to. */
+    if (!remote->is_discovering || ranges_overlap(&remote->areas.ranges, area.start, area.end))
+        forget_range(remote, area.start, area.end);
+    const char *path = mapping->path ? mapping->path : "";
+    return areas_add(&remote->areas, &area, path, strlen(path), mapping->image);
+}
+
+/* A live process says for itself what it maps. */
+static bool takes_mappings(const unspool_space *space)
+{
+    return space && space->backend->is_code == remote_is_code;
+}
+
+int unspool_space_add_mapping(unspool_space *space, const unspool_mapping *mapping)
+{
+    unspool_mapping ours;
+    if (!takes_mappings(space))
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    int error = options_copy(&ours, sizeof ours, mapping);
+    return error ? error : remote_add_mapping(remote_of(space), &ours);
+}
+
+int unspool_space_remove_mappings(unspool_space *space, uint64_t start, uint64_t end)
+{
+    if (!takes_mappings(space) || start > end)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    forget_range(remote_of(space), start, end);
+    return ranges_cut(&remote_of(space)->areas.ranges, start, end);
+}
+
+static int read_from_module(struct module *module, uint64_t address, void *buffer, size_t size)
+{
+    const struct module_file *file;
+    struct elf_segment segment;
+    uint64_t inner = address - module->layout.bias;
+    if (module_open_file(module, &file) != 0 || !elf_find_load(&file->elf, inner, &segment) ||
+        segment.flags & PF_W)
+        return UNSPOOL_ERROR_UNREADABLE;
+    return module_file_read(file, inner, buffer, size);
+}
+
+int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size)
+{
+    struct module *module;
+    const struct area *area = areas_find(&remote->areas, address);
+    if (remote->is_discovering || !area || !(area->flags & AREA_FILE) ||
+        space_find_module(&remote->space, address, USE_FRAME, &module) != 0)
+        return UNSPOOL_ERROR_UNREADABLE;
+    /* Opening the file may compare it with memory, which must not lead back here. */
+    remote->is_discovering = true;
+    int error = read_from_module(module, address, buffer, size);
+    remote->is_discovering = false;
+    module_release(module);
+    return error ? UNSPOOL_ERROR_UNREADABLE : 0;
+}
+
+uint64_t remote_read_word(unspool_space *space, uint64_t address)
+{
+    uint64_t word = 0;
+    return source_read(&space->memory, address, &word, space->arch->word_size) == 0 ? word : 0;
+}
+
+bool remote_read_string(unspool_space *space, uint64_t address, char *string, size_t size)
+{
+    /* The string may end just before a hole, so no piece crosses a page. */
+    const size_t longest_piece = 256;
+    size_t piece = longest_piece;
+    for (size_t length = 0; length < size - 1;) {
+        uint64_t at = address + length;
+        size_t count = min_size(piece - (size_t)(at % piece), size - 1 - length);
+        if (source_read(&space->memory, at, string + length, count) != 0) {
+            if (piece == 1)
+                return false;
+            piece = 1; /* A file's segment can end anywhere. */
+            continue;
+        }
+        if (memchr(string + length, 0, count))
+            return true;
+        length += count;
+    }
+    string[size - 1] = '\0';
+    return true;
+}
+
+bool remote_locate_file(unspool_space *space, struct module *module, unsigned attempt,
+                        struct text *path)
+{
+    const char *sysroot = remote_of(space)->sysroot;
+    if (attempt == 0 && sysroot) {
+        text_add(path, sysroot);
+        text_add(path, "/");
+        text_add(path, module_path(module));
+    } else if (attempt == 1) {
+        text_add(path, module_path(module));
+    }
+    return attempt <= 1;
+}
+
+int remote_is_code(unspool_space *space, uint64_t address)
+{
+    const struct area *area = areas_find(&remote_of(space)->areas, address);
+    /* Neither a core nor a user need describe every mapping. */
+    return area ? !(area->flags & AREA_NOT_CODE) : -1;
+}

@@ -1,0 +1,80 @@
+/* What the four remote backends share: options, mappings, and the way from a mapping to a module.
+ */
+#ifndef UNSPOOL_REMOTE_REMOTE_H
+#define UNSPOOL_REMOTE_REMOTE_H
+
+#include "remote/area.h"
+#include "space/space.h"
+#include "unspool/remote.h"
+
+/* Each backend's struct starts with this. */
+struct remote {
+    unspool_space space;
+    struct areas areas;
+    const char *sysroot; /* May be NULL. */
+    bool is_discovering; /* Memory must not be read through a module just now. */
+};
+
+/* What a module keeps of the area that it came from, which may go before it does. */
+struct module_origin {
+    struct module_attachment attachment;
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t device;
+    uint64_t inode;
+    bool is_deleted;
+};
+
+static inline struct remote *remote_of(unspool_space *space)
+{
+    return CONTAINER_OF(space, struct remote, space);
+}
+
+static inline const struct module_origin *module_origin(const struct module *module)
+{
+    return CONTAINER_OF(module_attachment(module, MODULE_BACKEND), struct module_origin,
+                        attachment);
+}
+
+/* Makes a space of `size` bytes. Returns 0 or a negative unspool_error. */
+int remote_create(const struct space_backend *backend, const struct arch *arch, size_t size,
+                  const unspool_space_options *options, struct remote **remote);
+
+/* Makes the space ask `provider` about every address. */
+void remote_set_provider(struct remote *remote, struct code_provider *provider);
+
+/* Finds the description for an ELF file. Returns 0 or UNSPOOL_ERROR_UNSUPPORTED_MACHINE. */
+int remote_find_arch(const struct elf *elf, const struct arch **arch);
+
+/* Changes the target's architecture, and forgets every module and rule. */
+void remote_set_arch(struct remote *remote, const struct arch *arch);
+
+/* Adds a user's mapping. Returns 0 or a negative unspool_error. */
+int remote_add_mapping(struct remote *remote, const unspool_mapping *mapping);
+
+/* Reads bytes that a mapped file supplies and that the target cannot have changed. Returns 0 or
+ * UNSPOOL_ERROR_UNREADABLE. */
+int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size);
+
+/* Returns the target's word at `address`, or 0 if it cannot be read. */
+uint64_t remote_read_word(unspool_space *space, uint64_t address);
+
+/* Copies a string, cut short if it does not fit. Returns false if it cannot be read. */
+bool remote_read_string(unspool_space *space, uint64_t address, char *string, size_t size);
+
+/* A backend's `locate_file`: under the sysroot, and then at the module's own path. */
+bool remote_locate_file(unspool_space *space, struct module *module, unsigned attempt,
+                        struct text *path);
+
+/* A backend's `is_code`, from its areas. */
+int remote_is_code(unspool_space *space, uint64_t address);
+
+/* A backend's `discover`, from its areas. */
+int remote_discover(unspool_space *space, uint64_t address, enum module_use use,
+                    struct module *module);
+
+/* Does the same from the file alone, for memory that has changed since the areas were read. */
+int remote_discover_from_file(struct remote *remote, uint64_t address, struct module *module);
+
+#endif

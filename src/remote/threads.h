@@ -1,0 +1,41 @@
+/* The threads of a core file, or those captured from a live process. */
+#ifndef UNSPOOL_REMOTE_THREADS_H
+#define UNSPOOL_REMOTE_THREADS_H
+
+#include "remote/list.h"
+#include "remote/ranges.h"
+#include "remote/registers.h"
+#include "unspool/remote.h"
+
+struct process;
+
+struct thread {
+    unspool_thread description;
+    struct thread_state state;
+    /* The rest serves a live process alone. */
+    struct ranges copies; /* Of the writable memory that its walk reads. */
+    size_t copied_size;
+    bool is_halted;  /* So more can be copied. */
+    bool needs_more; /* A walk wanted memory that was not copied. */
+};
+
+struct unspool_threads {
+    unspool_space *space;
+    LIST_OF(struct thread) list;
+    struct unspool_threads *next; /* In its process's `captures`. */
+};
+
+/* Fills in `threads`, which is in the process's `captures`. Returns 0 or a negative unspool_error.
+ */
+int threads_capture(struct unspool_threads *threads, struct process *process,
+                    const unspool_threads_options *options);
+
+/* Returns the thread that a cursor's argument stands for, or NULL. */
+struct thread *threads_find_captured(const struct process *process, const void *argument);
+
+/* Reads writable memory as it was when the thread was captured. Returns 0 or a negative
+ * unspool_error. */
+int thread_read_captured(struct process *process, struct thread *thread, uint64_t address,
+                         void *buffer, size_t size);
+
+#endif
