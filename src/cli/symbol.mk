@@ -1,1 +1,6 @@
-# `unspool addr2line`.
+# `unspool addr2line`, and the symbolizer that the subcommands share.
+
+unspool_SOURCES += \
+	src/cli/addr2line.c \
+	src/cli/symbols.c \
+	src/cli/symbols.h

@@ -1,0 +1,163 @@
+/* Reads symbol tables (System V gABI, chapter 4). */
+#include "elf/symbols.h"
+
+#include "arch.h"
+#include "base/system.h"
+
+enum {
+    SYMBOLS_PER_READ = 1024,
+    VERSION_IS_HIDDEN = 0x8000
+};
+
+static size_t symbol_size(const struct symbol_table *table)
+{
+    return table->word_size == sizeof(uint64_t) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+static bool section_find_by_type(const struct elf *elf, uint32_t type, struct elf_section *section)
+{
+    for (uint32_t i = 1; elf_section_at(elf, i, section); i++)
+        if (section->type == type)
+            return true;
+    return false;
+}
+
+int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_t type,
+                      struct arena *arena)
+{
+    struct elf_section section;
+    if (!section_find_by_type(elf, type, &section))
+        return UNSPOOL_ERROR_NOT_FOUND;
+    const struct arch *arch = arch_for_machine(elf->machine);
+    *table = (struct symbol_table){
+        .source = elf->source,
+        .offset = elf->base + section.offset,
+        .word_size = elf->word_size,
+        .mode_bits = arch ? arch->mode_bits : 0,
+        .elf = elf,
+        .is_dynamic = type == SHT_DYNSYM,
+    };
+    table->count = section.size / symbol_size(table);
+    if (!range_fits(table->offset, section.size, elf->source->size) ||
+        !elf_section_at(elf, section.link, &section) || section.type != SHT_STRTAB)
+        return UNSPOOL_ERROR_BAD_ELF;
+
+    int error = elf_open_section(elf, &section, &table->names, arena);
+    if (!error && table->is_dynamic && section_find_by_type(elf, SHT_GNU_versym, &section))
+        table->versions = elf->base + section.offset;
+    return error;
+}
+
+static inline void read_symbol(struct reader *in, const struct symbol_table *table,
+                               struct symbol *symbol)
+{
+    symbol->name = read_u32(in);
+    if (table->word_size == sizeof(uint32_t)) {
+        symbol->value = read_u32(in);
+        symbol->size = read_u32(in);
+    }
+    uint8_t info = read_u8(in);
+    symbol->type = ELF64_ST_TYPE(info);
+    symbol->binding = ELF64_ST_BIND(info);
+    read_u8(in); /* st_other */
+    symbol->section = read_u16(in);
+    if (table->word_size != sizeof(uint32_t)) {
+        symbol->value = read_u64(in);
+        symbol->size = read_u64(in);
+    }
+    if (table->placement && symbol->section < min_u64(table->elf->section_count, SHN_LORESERVE))
+        symbol->value += table->placement[symbol->section];
+}
+
+bool symbol_at(const struct symbol_table *table, uint64_t position, struct symbol *symbol)
+{
+    uint8_t bytes[sizeof(Elf64_Sym)];
+    size_t size = symbol_size(table);
+    if (position >= table->count ||
+        source_read(table->source, table->offset + position * size, bytes, size) < 0)
+        return false;
+    struct reader in = reader_over(bytes, size);
+    read_symbol(&in, table, symbol);
+    symbol->position = (uint32_t)position;
+    return true;
+}
+
+const char *symbol_name(const struct symbol_table *table, uint32_t name, size_t *length)
+{
+    const char *string = region_string(&table->names, name);
+    if (!string || !string[0])
+        return NULL;
+    *length = strlen(string);
+    const char *version = memchr(string + 1, '@', *length - 1);
+    if (version)
+        *length = (size_t)(version - string);
+    return string;
+}
+
+bool symbol_is_obsolete(const struct symbol_table *table, const struct symbol *symbol)
+{
+    uint16_t version;
+    if (table->versions)
+        return source_read(table->source, table->versions + sizeof version * symbol->position,
+                           &version, sizeof version) == 0 &&
+               (version & VERSION_IS_HIDDEN);
+    /* .symtab spells the current version with "@@", and the others with "@". */
+    size_t length;
+    const char *name = symbol_name(table, symbol->name, &length);
+    return name && name[length] == '@' && name[length + 1] != '@';
+}
+
+/* Assembly often leaves out a function's type. Mapping symbols such as "$x" and the assembler's own
+ * ".L" labels name nothing. */
+static NOINLINE bool symbol_is_code_label(const struct symbol_table *table,
+                                          const struct symbol *symbol)
+{
+    if (!table->elf)
+        return symbol->size > 0;
+    size_t length;
+    const char *name = symbol_name(table, symbol->name, &length);
+    struct elf_section section;
+    return name && name[0] != '$' && !(name[0] == '.' && name[1] == 'L') &&
+           elf_section_at(table->elf, symbol->section, &section) &&
+           (section.flags & SHF_EXECINSTR) &&
+           (table->placement || symbol->value - section.address < section.size);
+}
+
+static int symbols_visit(struct reader in, const struct symbol_table *table, uint64_t position,
+                         symbol_visitor *visitor, void *data)
+{
+    int result = 0;
+    for (; result == 0 && reader_left(&in) > 0; position++) {
+        struct symbol symbol;
+        read_symbol(&in, table, &symbol);
+        symbol.position = (uint32_t)position;
+        bool is_placed =
+            symbol.section < SHN_LORESERVE || (symbol.section == SHN_XINDEX && !table->placement);
+        if (symbol.name == 0 || symbol.section == SHN_UNDEF || !is_placed)
+            continue;
+        if (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC ||
+            (symbol.type == STT_NOTYPE && symbol_is_code_label(table, &symbol))) {
+            symbol.value &= ~(uint64_t)table->mode_bits;
+            result = visitor(data, &symbol);
+        }
+    }
+    return result;
+}
+
+/* The table passes through a small buffer, as nothing needs it twice. */
+int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor, void *data)
+{
+    size_t size = symbol_size(table);
+    uint8_t *buffer = pages_map(SYMBOLS_PER_READ * size);
+    if (!buffer)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    int result = 0;
+    for (uint64_t first = 0; result == 0 && first < table->count; first += SYMBOLS_PER_READ) {
+        size_t length = size * (size_t)min_u64(SYMBOLS_PER_READ, table->count - first);
+        result = source_read(table->source, table->offset + first * size, buffer, length);
+        if (result == 0)
+            result = symbols_visit(reader_over(buffer, length), table, first, visitor, data);
+    }
+    pages_unmap(buffer, SYMBOLS_PER_READ * size);
+    return result;
+}

@@ -1,0 +1,94 @@
+/* Symbol tables, and an index of the functions in one. Async-signal-safe, in little stack. */
+#ifndef UNSPOOL_ELF_SYMBOLS_H
+#define UNSPOOL_ELF_SYMBOLS_H
+
+#include "base/intervals.h"
+#include "elf/elf.h"
+
+/* It lasts as long as its source, ELF file and arena do. */
+struct symbol_table {
+    const struct source *source;
+    uint64_t offset;
+    uint64_t count;
+    uint64_t versions; /* The offset of the parallel table of versions, or 0. */
+    struct region names;
+    uint8_t word_size;
+    uint8_t mode_bits;         /* As in struct arch. */
+    const struct elf *elf;     /* NULL if the table was found without section headers. */
+    const uint64_t *placement; /* For an object file: the address given to each section. */
+    bool is_dynamic;
+};
+
+struct symbol {
+    uint64_t value;
+    uint64_t size;
+    uint32_t name;
+    uint32_t position;
+    uint16_t section;
+    uint8_t type;
+    uint8_t binding;
+};
+
+/* A function that a search found. The name leaves out any "@VERSION", so it is not terminated. */
+struct function_symbol {
+    const char *name;
+    size_t length;
+    uint64_t start;
+};
+
+/* Where a loaded image is in a source that is read by address. */
+struct loaded_image {
+    const struct source *memory;
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias;
+    uint64_t dynamic;
+    uint64_t dynamic_size;
+    uint8_t word_size;
+    uint8_t mode_bits;
+};
+
+/* Opens the section of type SHT_SYMTAB or SHT_DYNSYM. Returns 0, UNSPOOL_ERROR_NOT_FOUND, or
+ * another negative unspool_error. */
+int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_t type,
+                      struct arena *arena);
+
+/* Opens the dynamic symbols as the loader finds them, which needs no file. Returns likewise. */
+int symbol_table_open_loaded(struct symbol_table *table, const struct loaded_image *image,
+                             struct arena *arena);
+
+/* Reads any one symbol. Returns false if there is none. */
+bool symbol_at(const struct symbol_table *table, uint64_t position, struct symbol *symbol);
+
+/* Returns a symbol's name without its version, and sets `*length`; or returns NULL. */
+const char *symbol_name(const struct symbol_table *table, uint32_t name, size_t *length);
+
+/* Tells whether a symbol is an old version, kept for programs that were linked against it. */
+bool symbol_is_obsolete(const struct symbol_table *table, const struct symbol *symbol);
+
+/* A result other than 0 ends the visit. */
+typedef int symbol_visitor(void *data, const struct symbol *symbol);
+
+/* Visits each function, and each label in code. Returns 0, the visitor's result, or a negative
+ * unspool_error. */
+int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor, void *data);
+
+/* Finds the function that starts at `address` in one pass, with no index. Returns false if there is
+ * none. */
+bool symbol_table_scan(const struct symbol_table *table, uint64_t address,
+                       struct function_symbol *found);
+
+/* Once built, it is only read, so threads may share it. */
+struct symbol_index {
+    struct symbol_table table;
+    struct intervals functions; /* Each value is the offset of a name. */
+};
+
+/* Indexes `index->table`. Returns 0 or a negative unspool_error. */
+int symbol_index_build(struct symbol_index *index, struct arena *arena);
+
+/* Returns false if no function holds `address`. */
+bool symbol_index_find(const struct symbol_index *index, uint64_t address,
+                       struct function_symbol *found);
+
+#endif

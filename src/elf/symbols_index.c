@@ -1,0 +1,161 @@
+/* Decides which symbol names each address.
+ *
+ * A symbol covers its size and no more, so that a stripped function never takes its neighbour's
+ * name. One with no size, as assembly and start-up code often have, reaches to the next symbol only
+ * in a table that has kept its local functions. Otherwise it names its first byte alone. */
+#include "elf/symbols.h"
+
+#include "base/sort.h"
+
+struct gathering {
+    struct arena scratch;
+    struct symbol *symbols;
+    struct pair *order;
+    size_t count;
+    bool has_locals;
+};
+
+struct scan {
+    const struct symbol_table *table;
+    uint64_t address;
+    struct symbol best;
+};
+
+static size_t leading_underscores(const char *name)
+{
+    size_t count = 0;
+    while (name[count] == '_')
+        count++;
+    return count;
+}
+
+/* Of two symbols at one address, prefers the one that a programmer would have written: "write" to
+ * "__write" and "__GI___libc_write". */
+static bool is_better(const struct symbol_table *table, const struct symbol *a,
+                      const struct symbol *b)
+{
+    if (a->size != b->size)
+        return a->size > b->size;
+    if ((a->type == STT_NOTYPE) != (b->type == STT_NOTYPE))
+        return b->type == STT_NOTYPE;
+    if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
+        return b->binding == STB_LOCAL;
+
+    size_t a_length;
+    size_t b_length;
+    const char *a_name = symbol_name(table, a->name, &a_length);
+    const char *b_name = symbol_name(table, b->name, &b_length);
+    if (!a_name || !b_name)
+        return a_name != NULL;
+    if (leading_underscores(a_name) != leading_underscores(b_name))
+        return leading_underscores(a_name) < leading_underscores(b_name);
+    if (a->binding != b->binding)
+        return b->binding == STB_WEAK;
+    return a_length < b_length;
+}
+
+static int symbol_gather(void *data, const struct symbol *symbol)
+{
+    struct gathering *gathering = data;
+    size_t position = gathering->count++;
+    gathering->symbols[position] = *symbol;
+    gathering->order[position] = (struct pair){symbol->value, position};
+    /* Linkers make hidden symbols local, and those outlive `strip --discard-all`. They have no
+     * size either, so only a local with one is evidence. */
+    gathering->has_locals |= symbol->binding == STB_LOCAL && symbol->size > 0;
+    return 0;
+}
+
+/* Returns the end of a symbol that has no size. */
+static NOINLINE uint64_t label_end(const struct symbol_table *table, const struct symbol *label,
+                                   uint64_t next)
+{
+    struct elf_section section;
+    if (!table->elf || !elf_section_at(table->elf, label->section, &section))
+        return label->value + 1;
+    uint64_t start = table->placement ? table->placement[label->section] : section.address;
+    return min_u64(next, start + section.size);
+}
+
+static bool functions_choose(struct symbol_index *index, const struct gathering *gathering,
+                             struct arena *arena)
+{
+    const struct symbol_table *table = &index->table;
+    bool is_complete = !table->is_dynamic && gathering->has_locals;
+    uint64_t covered = 0;
+    for (size_t i = 0; i < gathering->count;) {
+        const struct symbol *best = &gathering->symbols[gathering->order[i].value];
+        for (i++; i < gathering->count && gathering->order[i].key == best->value; i++) {
+            const struct symbol *alias = &gathering->symbols[gathering->order[i].value];
+            best = is_better(table, alias, best) ? alias : best;
+        }
+
+        uint64_t end = best->value + best->size;
+        if (best->size == 0 && best->value >= covered) {
+            uint64_t next = i < gathering->count ? gathering->order[i].key : UINT64_MAX;
+            end = is_complete ? label_end(table, best, next) : best->value + 1;
+        }
+        covered = max_u64(covered, end);
+        if (end > best->value &&
+            !interval_add(&index->functions.all, best->value, end, best->name, arena))
+            return false;
+    }
+    return true;
+}
+
+static int index_build(struct symbol_index *index, struct gathering *gathering, struct arena *arena)
+{
+    uint64_t count = index->table.count;
+    gathering->symbols = arena_allocate_array(&gathering->scratch, count, sizeof(struct symbol));
+    gathering->order = arena_allocate_array(&gathering->scratch, 2 * count, sizeof(struct pair));
+    if (!gathering->symbols || !gathering->order)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    int error = symbol_table_visit(&index->table, symbol_gather, gathering);
+    if (error)
+        return error;
+
+    pairs_sort(gathering->order, gathering->count, gathering->order + gathering->count);
+    bool is_built =
+        vector_reserve(&index->functions.all, gathering->count, sizeof(struct interval), arena) &&
+        functions_choose(index, gathering, arena) && intervals_sort(&index->functions, arena);
+    return is_built ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+}
+
+int symbol_index_build(struct symbol_index *index, struct arena *arena)
+{
+    struct gathering gathering = {0};
+    int error = index_build(index, &gathering, arena);
+    arena_release(&gathering.scratch);
+    return error;
+}
+
+bool symbol_index_find(const struct symbol_index *index, uint64_t address,
+                       struct function_symbol *found)
+{
+    const struct interval *function = intervals_search(&index->functions, address);
+    if (!function)
+        return false;
+    found->start = function->start;
+    found->name = symbol_name(&index->table, (uint32_t)function->value, &found->length);
+    return found->name != NULL;
+}
+
+static int symbol_consider(void *data, const struct symbol *symbol)
+{
+    struct scan *scan = data;
+    if (symbol->value == scan->address &&
+        (scan->best.name == 0 || is_better(scan->table, symbol, &scan->best)))
+        scan->best = *symbol;
+    return 0;
+}
+
+bool symbol_table_scan(const struct symbol_table *table, uint64_t address,
+                       struct function_symbol *found)
+{
+    struct scan scan = {.table = table, .address = address};
+    if (symbol_table_visit(table, symbol_consider, &scan) != 0 || scan.best.name == 0)
+        return false;
+    found->start = address;
+    found->name = symbol_name(table, scan.best.name, &found->length);
+    return found->name != NULL;
+}

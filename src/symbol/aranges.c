@@ -1,0 +1,108 @@
+/* Finds the unit with an address: by .debug_aranges (DWARF 5, section 6.1.2), which may be missing
+ * or list only some units, and then by the units' own ranges. Each is read only until it answers.
+ */
+#include "symbol/die.h"
+#include "symbol/lines.h"
+#include "symbol/unit.h"
+
+enum {
+    ARANGES_VERSION = 2
+};
+
+/* Reads a set from its version on. `set` is its offset, from which the tuples are aligned. */
+static int read_arange_set(struct reader *in, struct dwarf *dwarf, uint64_t set,
+                           uint8_t offset_size)
+{
+    uint16_t version = read_u16(in);
+    uint64_t unit = read_unsigned(in, offset_size);
+    uint8_t address_size = read_u8(in);
+    uint8_t segment_size = read_u8(in);
+    if (in->overrun || version != ARANGES_VERSION || segment_size != 0 ||
+        (address_size != 4 && address_size != 8))
+        return dwarf_damaged(dwarf, DEBUG_ARANGES);
+
+    size_t tuple_size = 2 * (size_t)address_size;
+    reader_seek(in, set + align_up(reader_offset(in) - set, tuple_size));
+    /* The terminator is not trusted: discarded code can look like one. */
+    struct arena *arena = dwarf->context->arena;
+    size_t before = dwarf->unit_ranges.all.count;
+    while (reader_left(in) >= tuple_size) {
+        uint64_t start = read_unsigned(in, address_size);
+        uint64_t end = start + read_unsigned(in, address_size);
+        if (dwarf_is_live(dwarf, start, end) &&
+            !interval_add(&dwarf->unit_ranges.all, start, end, unit, arena))
+            return dwarf_exhausted(dwarf);
+    }
+    if (dwarf->unit_ranges.all.count > before && !map_put(&dwarf->listed_units, unit, dwarf, arena))
+        return dwarf_exhausted(dwarf);
+    return 0;
+}
+
+/* Adds the next set of .debug_aranges. Returns false if there is none. */
+static bool arange_set_add(struct dwarf *dwarf)
+{
+    uint64_t set = dwarf->next_arange_set;
+    uint64_t size = dwarf->sections[DEBUG_ARANGES].size;
+    if (set >= size)
+        return false;
+
+    struct reader in = dwarf_reader(dwarf, DEBUG_ARANGES, set, LONGEST_INITIAL_LENGTH);
+    uint8_t offset_size;
+    uint64_t length = read_initial_length(&in, &offset_size);
+    uint64_t body = reader_offset(&in);
+    in = dwarf_reader(dwarf, DEBUG_ARANGES, in.overrun ? size : body, length);
+    /* After damage the rest is given up, and the units speak for themselves. */
+    int error = read_arange_set(&in, dwarf, set, offset_size);
+    if (error == UNSPOOL_ERROR_NO_MEMORY)
+        return false;
+    dwarf->next_arange_set = error || length > size ? size : body + length;
+    return true;
+}
+
+static int unit_ranges_add(struct unit *unit)
+{
+    struct vector *ranges = &unit->dwarf->unit_ranges.all;
+    struct die root;
+    int error = die_read(unit, unit->first_die, &root);
+    if (error)
+        return error;
+    if (die_has(&root, FIELD_HIGH_PC) || die_has(&root, FIELD_RANGES))
+        return die_add_ranges(unit, &root, unit->offset, ranges);
+
+    /* DWARF 2 cannot state the ranges of a unit in several sections, but its line table does. */
+    if (unit->encoding.version > 3 && !die_has(&root, FIELD_LOW_PC))
+        return 0;
+    return lines_add_ranges(unit, unit->offset, ranges);
+}
+
+/* Adds the next unit, unless .debug_aranges has. Returns false if there is none. */
+static bool unlisted_unit_add(struct dwarf *dwarf)
+{
+    uint64_t offset;
+    if (!unit_offset(dwarf, dwarf->next_unit, &offset))
+        return false;
+    struct unit *unit = map_get(&dwarf->listed_units, offset) ? NULL : unit_get(dwarf, offset);
+    if (unit && unit->first_die < unit->end)
+        unit_ranges_add(unit);
+    if (dwarf->context->trouble == UNSPOOL_ERROR_NO_MEMORY)
+        return false;
+    dwarf->next_unit++;
+    return true;
+}
+
+struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address)
+{
+    struct dwarf_context *context = dwarf->context;
+    if (!range_holds(context->code_start, context->code_end, address))
+        return NULL;
+
+    struct intervals *ranges = &dwarf->unit_ranges;
+    const struct interval *found = intervals_find(ranges, address, context->arena);
+    while (!found) {
+        size_t known = ranges->all.count;
+        if (!arange_set_add(dwarf) && !unlisted_unit_add(dwarf))
+            return NULL;
+        found = intervals_scan(ranges, known, address);
+    }
+    return unit_get(dwarf, found->value);
+}

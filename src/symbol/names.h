@@ -1,0 +1,23 @@
+/* The names of a function, from its DIE and those that it refers to. */
+#ifndef UNSPOOL_SYMBOL_NAMES_H
+#define UNSPOOL_SYMBOL_NAMES_H
+
+#include "symbol/die.h"
+
+struct die_names {
+    const char *name; /* Either may be NULL. */
+    const char *linkage_name;
+    bool is_external;
+    bool has_scopes; /* Its language has namespaces, and mangles names. */
+    uint16_t tag;
+    struct die_reference declaration; /* The DIE that lies in the function's scope. */
+};
+
+/* Follows abstract origins and specifications. If `linkage_suffices`, it stops at a linkage name,
+ * and the other members are not to be used. */
+void die_names_find(struct die_reference start, bool linkage_suffices, struct die_names *names);
+
+/* Returns a name such as "geometry::shape::area", or NULL. */
+const char *die_names_qualify(const struct die_names *names);
+
+#endif
