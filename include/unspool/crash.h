@@ -9,8 +9,7 @@
 UNSPOOL_BEGIN_DECLS
 
 #define UNSPOOL_CRASH_THREADS_MAX 1024 /* Other threads shown in one report. */
-#define UNSPOOL_CRASH_STACKS_MAX 32768 /* Live threads that can have an alternate stack from us.   \
-                                        */
+#define UNSPOOL_CRASH_STACKS_MAX 32768 /* Live threads given an alternate stack. */
 
 /* Flags for unspool_crash_options. */
 enum {
@@ -42,9 +41,10 @@ typedef struct unspool_crash_options {
 
 /* Installs the handler for SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP and SIGSYS, except
  * those that are ignored, and attaches this thread. After a report the signal goes to the handler
- * that it had before, or has its default effect. `options` may be NULL.
+ * that it had before, or has its default effect. `options` may be NULL. A second call
+ * replaces the options.
  *
- * Returns 0, UNSPOOL_ERROR_EXISTS if it is installed already, or another negative unspool_error.
+ * Returns 0, or a negative unspool_error.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_crash_install(const unspool_crash_options *options);

@@ -2,7 +2,6 @@
 #include "base/tenancy.h"
 
 #include "base/system.h"
-#include "unspool/base.h"
 
 #include <errno.h>
 
@@ -11,6 +10,23 @@
 enum {
     PROBES = 4
 };
+
+bool tenancy_reserve(struct tenancy *tenancy)
+{
+    _Atomic uint64_t *found = atomic_load(&tenancy->owners);
+    if (found)
+        return true;
+    size_t size = tenancy->capacity * (sizeof(uint64_t) + tenancy->slot_size);
+    void *made = pages_map(size);
+    if (made && !atomic_compare_exchange_strong(&tenancy->owners, &found, made))
+        pages_unmap(made, size);
+    return made != NULL;
+}
+
+static void *slot_at(const struct tenancy *tenancy, unsigned slot)
+{
+    return (char *)(tenancy->owners + tenancy->capacity) + slot * tenancy->slot_size;
+}
 
 static bool take_over(struct tenancy *tenancy, unsigned slot, uint64_t self)
 {
@@ -23,24 +39,24 @@ static bool take_over(struct tenancy *tenancy, unsigned slot, uint64_t self)
     return atomic_compare_exchange_strong(&tenancy->owners[slot], &owner, self);
 }
 
-int tenancy_claim(struct tenancy *tenancy)
+void *tenancy_claim(struct tenancy *tenancy)
 {
     uint64_t self = (uint64_t)system_process_id() << 32 | (uint32_t)system_thread_id();
     unsigned used = atomic_load(&tenancy->used);
     for (unsigned probe = 0; probe < PROBES && probe < used; probe++) {
         unsigned slot = atomic_fetch_add(&tenancy->hand, 1) % used;
         if (take_over(tenancy, slot, self))
-            return (int)slot;
+            return slot_at(tenancy, slot);
     }
     while (used < tenancy->capacity) {
         if (atomic_compare_exchange_weak(&tenancy->used, &used, used + 1)) {
             atomic_store(&tenancy->owners[used], self);
-            return (int)used;
+            return slot_at(tenancy, used);
         }
     }
     for (unsigned slot = 0; slot < used; slot++) {
         if (take_over(tenancy, slot, self))
-            return (int)slot;
+            return slot_at(tenancy, slot);
     }
-    return UNSPOOL_ERROR_LIMIT;
+    return NULL;
 }

@@ -3,7 +3,6 @@
 
 #include "base/compiler.h"
 #include "base/number.h"
-#include "base/system.h"
 #include "base/tenancy.h"
 #include "runtime/listing.h"
 #include "unspool/exception.h"
@@ -23,15 +22,10 @@ struct raise_buffer {
     uintptr_t pcs[UNSPOOL_EXCEPTION_FRAMES_MAX];
 };
 
-struct raise_pool {
-    struct tenancy tenancy;
-    _Atomic uint64_t owners[UNSPOOL_EXCEPTION_THREADS_MAX];
-    struct raise_buffer buffers[UNSPOOL_EXCEPTION_THREADS_MAX];
-};
-
 int unspool_exception_enabled;
 
-static _Atomic(struct raise_pool *) pool;
+static struct tenancy buffers = {.capacity = UNSPOOL_EXCEPTION_THREADS_MAX,
+                                 .slot_size = sizeof(struct raise_buffer)};
 
 /* Stands for the buffer of a thread that found none free, which must not search at every raise. */
 static const struct raise_buffer refused = {.stop = UNSPOOL_ERROR_LIMIT};
@@ -39,16 +33,8 @@ static THREAD_LOCAL const struct raise_buffer *own_buffer;
 
 int unspool_exception_enable(bool enable)
 {
-    if (enable && !atomic_load(&pool)) {
-        struct raise_pool *made = pages_map(sizeof *made);
-        struct raise_pool *none = NULL;
-        if (!made)
-            return UNSPOOL_ERROR_NO_MEMORY;
-        made->tenancy.owners = made->owners;
-        made->tenancy.capacity = UNSPOOL_EXCEPTION_THREADS_MAX;
-        if (!atomic_compare_exchange_strong(&pool, &none, made))
-            pages_unmap(made, sizeof *made);
-    }
+    if (enable && !tenancy_reserve(&buffers))
+        return UNSPOOL_ERROR_NO_MEMORY;
     __atomic_store_n(&unspool_exception_enabled, enable, __ATOMIC_SEQ_CST);
     return 0;
 }
@@ -63,14 +49,13 @@ __attribute__((constructor)) static void enable_from_environment(void)
 /* Returns this thread's buffer for writing, or NULL. */
 static struct raise_buffer *buffer_claim(void)
 {
-    struct raise_pool *buffers = own_buffer ? NULL : atomic_load(&pool);
-    if (buffers) {
-        int slot = tenancy_claim(&buffers->tenancy);
-        if (slot >= 0) {
-            buffers->buffers[slot].count = 0;
-            buffers->buffers[slot].stop = 0;
+    if (!own_buffer && atomic_load(&buffers.owners)) {
+        struct raise_buffer *buffer = tenancy_claim(&buffers);
+        if (buffer) {
+            buffer->count = 0;
+            buffer->stop = 0;
         }
-        own_buffer = slot >= 0 ? &buffers->buffers[slot] : &refused;
+        own_buffer = buffer ? buffer : &refused;
     }
     return own_buffer == &refused ? NULL : (struct raise_buffer *)own_buffer;
 }

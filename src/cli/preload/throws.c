@@ -1,0 +1,204 @@
+/* Remembers where each live C++ exception was first thrown.
+ *
+ * A site belongs to the exception object, not to a thread, so it follows a std::exception_ptr
+ * anywhere. We put a destructor of our own on the object, and so forget the site when it dies. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/preload/preload.h"
+#include "unspool/backtrace.h"
+#include "unspool/print.h"
+#include "unspool/probe.h"
+
+enum {
+    THROW_FRAMES_MAX = 128,
+    LIVE_EXCEPTIONS_BITS = 14,
+    PROBES = 32
+};
+
+/* A std::exception_ptr is the object's address, returned through a hidden pointer. The padding
+ * makes C return it the same way. */
+struct exception_pointer {
+    void *object;
+    void *padding[7];
+};
+
+/* The start of a std::type_info, in the Itanium ABI. */
+struct type_info {
+    const void *virtual_table;
+    const char *name;
+};
+
+typedef struct exception_pointer current_exception_function(void);
+typedef void destructor_function(void *object);
+typedef void *exception_starter(void *object, struct type_info *type, destructor_function *);
+
+struct site {
+    destructor_function *destructor;
+    size_t count;
+    int stop;
+    struct {
+        uint64_t lookup_address;
+        unspool_method method;
+    } frames[];
+};
+
+/* A lock-free table. An object is in one of the PROBES slots from its hash on, or is not known. */
+static struct slot {
+    _Atomic(void *) object;
+    _Atomic(struct site *) site;
+    /* That of the runtime that threw. It is not in the site, which another thread may free. */
+    _Atomic(current_exception_function *) current_exception;
+} slots[(1 << LIVE_EXCEPTIONS_BITS) + PROBES];
+
+static struct slot *slots_for(const void *object)
+{
+    return &slots[(uintptr_t)object * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LIVE_EXCEPTIONS_BITS)];
+}
+
+static void destroy_exception(void *object)
+{
+    struct slot *slot = slots_for(object);
+    while (atomic_load(&slot->object) != object)
+        slot++;
+    struct site *site = atomic_load(&slot->site);
+    destructor_function *destructor = site->destructor;
+    atomic_store(&slot->current_exception, NULL);
+    atomic_store(&slot->object, NULL);
+    free(site);
+    if (destructor)
+        destructor(object);
+}
+
+static bool site_publish(struct site *site, void *object, current_exception_function *current)
+{
+    struct slot *first = slots_for(object);
+    for (struct slot *slot = first; slot < first + PROBES; slot++) {
+        void *empty = NULL;
+        if (atomic_compare_exchange_strong(&slot->object, &empty, object)) {
+            atomic_store(&slot->site, site);
+            atomic_store(&slot->current_exception, current);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A C++ runtime that came with a plugin is not among the global symbols. It is then looked up from
+ * the module that called, each time, since plugins may each have their own. */
+static void *runtime_function(_Atomic(void *) *cache, const char *name, const void *caller)
+{
+    void *found = next_definition(cache, name);
+    unspool_module module;
+    if (found || unspool_space_module(unspool_space_local(), (uintptr_t)caller, &module) != 0)
+        return found;
+    dlerror();
+    void *handle = dlopen(module.path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle) {
+        found = dlsym(handle, name);
+        dlclose(handle);
+    }
+    return found;
+}
+
+/* Records the stack from `caller` outward. Returns the destructor to give the runtime. */
+static __attribute__((noinline)) destructor_function *
+site_record(void *object, destructor_function *destructor, const void *caller)
+{
+    static _Atomic(void *) current_exception;
+    struct site *site = malloc(sizeof *site + THROW_FRAMES_MAX * sizeof *site->frames);
+    if (!site)
+        return destructor;
+    site->destructor = destructor;
+    current_exception_function *current = (current_exception_function *)runtime_function(
+        &current_exception, "_ZSt17current_exceptionv", caller);
+    site->count = 0;
+
+    unspool_cursor cursor;
+    unspool_cursor_init(&cursor);
+    while ((site->stop = unspool_step(&cursor)) > 0 && site->count < THROW_FRAMES_MAX) {
+        unspool_frame frame;
+        unspool_cursor_frame(&cursor, &frame);
+        if (site->count == 0 && frame.pc != (uintptr_t)caller)
+            continue;
+        site->frames[site->count].lookup_address = frame.lookup_address;
+        site->frames[site->count++].method = frame.method;
+    }
+    if (current && site_publish(site, object, current))
+        return destroy_exception;
+    free(site);
+    return destructor;
+}
+
+/* Both entry points of the runtime take the same arguments. */
+static inline __attribute__((always_inline)) void *start_exception(_Atomic(void *) *cache,
+                                                                   const char *name, void *object,
+                                                                   struct type_info *type,
+                                                                   destructor_function *destructor)
+{
+    const void *caller = __builtin_return_address(0);
+    int saved_errno = errno;
+    exception_starter *real = (exception_starter *)runtime_function(cache, name, caller);
+    if (!real) {
+        fprintf(stderr, "unspool: cannot find the C++ runtime's %s\n", name);
+        abort();
+    }
+    /* libstdc++'s __cxa_throw comes through here a second time. */
+    if (destructor != destroy_exception) {
+        unspool_trace_raise(object, type ? type->name : NULL);
+        destructor = site_record(object, destructor, caller);
+    }
+    errno = saved_errno;
+    return real(object, type, destructor);
+}
+
+INTERPOSED exception_starter throw_exception __asm__("__cxa_throw");
+
+void *throw_exception(void *object, struct type_info *type, destructor_function *destructor)
+{
+    static _Atomic(void *) next;
+    return start_exception(&next, "__cxa_throw", object, type, destructor);
+}
+
+/* std::make_exception_ptr calls this, and throws nothing. */
+INTERPOSED exception_starter make_exception __asm__("__cxa_init_primary_exception");
+
+void *make_exception(void *object, struct type_info *type, destructor_function *destructor)
+{
+    static _Atomic(void *) next;
+    return start_exception(&next, "__cxa_init_primary_exception", object, type, destructor);
+}
+
+static void site_print(const struct site *site, int descriptor, unspool_symbolizer *symbolizer)
+{
+    static const char heading[] = "the uncaught or unfinished C++ exception was first thrown at:\n";
+    static const char cut[] = "... outer frames are missing\n";
+    static unspool_frame frames[THROW_FRAMES_MAX]; /* One report is written at a time. */
+    for (size_t i = 0; i < site->count; i++) {
+        frames[i].lookup_address = site->frames[i].lookup_address;
+        frames[i].method = site->frames[i].method;
+    }
+    if (write(descriptor, heading, sizeof heading - 1) < 0)
+        return;
+    unspool_print_frames(descriptor, unspool_space_local(), symbolizer, frames, site->count,
+                         UNSPOOL_PRINT_FOLD | (symbolizer ? 0U : UNSPOOL_PRINT_RAW));
+    if (site->stop != 0 && write(descriptor, cut, sizeof cut - 1) < 0)
+        return;
+}
+
+/* std::terminate counts as a handler, so an uncaught exception is the current one. The reference
+ * that asking takes is never given back, which keeps the site alive while it is printed. */
+void throws_report(void *data, int descriptor, unspool_symbolizer *symbolizer)
+{
+    (void)data;
+    for (size_t i = 0; i < sizeof slots / sizeof *slots; i++) {
+        current_exception_function *current = atomic_load(&slots[i].current_exception);
+        void *object = atomic_load(&slots[i].object);
+        if (current && object && current().object == object) {
+            site_print(atomic_load(&slots[i].site), descriptor, symbolizer);
+            return;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+/* Collects the stacks of a process's threads after a crash. Each thread is sent a signal, and walks
+ * its own. Async-signal-safe. */
+#ifndef UNSPOOL_RUNTIME_ROLL_CALL_H
+#define UNSPOOL_RUNTIME_ROLL_CALL_H
+
+#include "runtime/digest.h"
+#include "runtime/isolate.h"
+#include "unspool/crash.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+enum thread_answer {
+    THREAD_SILENT,
+    THREAD_ASKED,
+    THREAD_WALKING,
+    THREAD_ANSWERED
+};
+
+struct thread_record {
+    int id;
+    _Atomic enum thread_answer answer; /* ANSWERED publishes what follows. */
+    char name[16];
+    uint64_t sp;
+    struct digest stack;
+};
+
+struct roll_call {
+    int process;
+    int caller;
+    size_t listed; /* The other threads, those past the limit included. */
+    atomic_size_t count;
+    struct thread_record threads[UNSPOOL_CRASH_THREADS_MAX];
+};
+
+/* Fills in this thread's record from the ucontext_t of its signal handler. */
+void thread_record_fill(struct thread_record *record, void *context);
+
+/* Sends every other thread the signal `number`, and waits a little for the answers. `isolation`,
+ * unless it is NULL, is used if no descriptor is free. */
+void roll_call_take(struct roll_call *roll, int number, const struct isolation *isolation);
+
+/* Tells whether a signal came from roll_call_take. */
+bool roll_call_sent(const siginfo_t *info);
+
+/* Fills in this thread's record, if it has been asked to. */
+void roll_call_answer(struct roll_call *roll, void *context);
+
+enum {
+    TICKS_PER_SECOND = 100
+};
+
+/* Threads wait for one another by polling, which a thread that dies or forks cannot disturb. */
+void tick_sleep(void);
+
+#endif
