@@ -1,0 +1,207 @@
+"""Crash reports, under `unspool run` and from the library's own call."""
+import os
+import re
+import shutil
+import signal
+import unittest
+from functools import partial
+
+from harness import CC, CXX, UNSPOOL, WORK, TestCase, build, frames, place, run
+
+at = partial(place, "subject.c")
+SUBJECT = build(CC, "subject.c", "subject")
+FAULT = [f"#00: store ({at('store')}) [inlined]", f"#00: fault ({at('fault')})"]
+
+
+class Run(TestCase):
+    def crash(self, way, number=signal.SIGSEGV, options=(), program=SUBJECT):
+        result = run(UNSPOOL, "run", *options, "--", program, way)
+        self.assertEqual(result.returncode, -number, result.stderr)
+        self.assertEqual(result.stderr.count(f"unspool: {number.name} "), 1, result.stderr)
+        return result.stderr
+
+    def assert_raw_but_fixable(self, report):
+        self.assertRegex(frames(report)[0], r"^#00: \?\?\?\[/.*subject \+0x[0-9a-f]+\]$")
+        self.assertEqual(frames(run(UNSPOOL, "fix", input=report).stdout)[:2], FAULT)
+
+    def test_a_fault_gives_its_address_lines_and_inlined_calls(self):
+        report = self.crash("fault")
+        self.assertRegex(report, r'^unspool: SIGSEGV \(address not mapped\) at 0x10 '
+                                 r'in thread (\d+) "subject" of process \1\n')
+        self.assertEqual(frames(report)[:3], [*FAULT, f"#01: main ({at('main')})"])
+        build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", SUBJECT).stdout)[1]
+        self.assertIn(f"module {SUBJECT} (BuildId: {build_id})\n", report)
+        self.assertNotIn("...", report)
+
+    def test_other_signals_are_reported_and_keep_their_status(self):
+        for way, function in ("past_end_of_file", "store"), ("trap", "trap"), ("sent", "main"):
+            number = signal.Signals(-run(SUBJECT, way).returncode)
+            self.assertIn(f": {function} (", self.crash(way, number))
+
+    def test_a_null_call_shows_its_caller(self):
+        self.assertEqual(frames(self.crash("null_call"))[:2],
+                         ["#00: ???[0x0]", f"#01: null_call ({at('null_call')}) [guess]"])
+
+    def test_overflow_in_any_thread_is_folded(self):
+        for way, root in (("ping", "main"), ("thread_overflow", "overflow_posix"),
+                          ("iso_thread_overflow", "overflow_iso")):
+            report = self.crash(way)
+            self.assert_in_order(report, "stack overflow", at("ping"), " repeat the 2 frames above",
+                                 f"{root} ({at(root)})")
+            self.assertGreater(int(frames(report)[-1][1:].split(":")[0]), 10000)
+            self.assertLess(len(report.splitlines()), 20)
+
+    def test_abort_inside_malloc(self):
+        self.assert_in_order(self.crash("abort_in_malloc", signal.SIGABRT),
+                             "unspool: SIGABRT (sent by", "abort", "malloc", at("abort_in_malloc"))
+
+    def test_no_free_descriptors(self):
+        report = self.crash("no_descriptors", options=["--all-threads"])
+        self.assert_in_order(report, *FAULT, ": idle (")
+
+    def test_a_deleted_executable_is_still_named(self):
+        copy = shutil.copy(SUBJECT, WORK / "doomed")
+        self.assertEqual(frames(self.crash("deleted", program=copy))[:2], FAULT)
+        self.assertFalse(os.path.exists(copy))
+
+    def test_threads_that_crash_at_once_give_one_whole_report(self):
+        for _ in range(3):
+            report = self.crash("many_at_once")
+            self.assertEqual([line for line in frames(report) if line.startswith("#00")], FAULT)
+        report = self.crash("many_at_once", options=["-a"])
+        self.assertEqual(report.count(": fault_together ("), 4, report)
+
+    def test_raw_frames_survive_a_fault_while_naming(self):
+        report = self.crash("wrecked_environment")
+        self.assertIn("naming failed", report)
+        self.assertEqual(frames(run(UNSPOOL, "fix", input=report).stdout)[:2], FAULT)
+
+    def test_raw_frames_survive_having_no_memory_or_processes(self):
+        self.assert_raw_but_fixable(self.crash("no_memory"))
+        self.assert_raw_but_fixable(self.crash("no_processes"))
+
+    def test_raw_reports_start_no_process(self):
+        self.assert_raw_but_fixable(self.crash("sandboxed", options=["--raw"]))
+
+    def test_other_threads_are_shown_on_request(self):
+        self.assertNotIn("idle", self.crash("with_other_threads"))
+        self.assert_in_order(self.crash("with_other_threads", options=["-a"]), *FAULT,
+                             r'"idle\x1b[2J":', ": idle (", "did not answer")
+
+    def test_exit_in_another_thread_does_not_hide_the_crash(self):
+        with open(WORK / "log", "w+") as log:
+            result = run(UNSPOOL, "run", SUBJECT, "exit_meanwhile", stderr=log)
+        self.assertEqual(result.returncode, -signal.SIGSEGV)
+        self.assertEqual(frames((WORK / "log").read_text())[:2], FAULT)
+
+    def test_the_fatal_signal_has_the_registers_and_siginfo_of_the_crash(self):
+        show = ["-ex", r'printf "STOP %p %p %p %d\n", $pc, $sp, '
+                       "$_siginfo._sifields._sigfault.si_addr, $_siginfo.si_code"]
+        output = run("gdb", "-nx", "-batch", "-ex", "run", *show, "-ex", "continue", *show,
+                     "-ex", "continue", "--readnever", "--args", UNSPOOL, "run", SUBJECT, "fault")
+        crash, death = re.findall("STOP (.*)", output.stdout)
+        self.assertEqual(death, crash)
+        self.assertIn("terminated with signal SIGSEGV", output.stdout)
+        self.assertIn(FAULT[1], output.stderr)
+
+    def test_children_report_too_and_a_file_collects_reports(self):
+        for _ in range(2):
+            result = run(UNSPOOL, "run", "-o", "reports", "sh", "-c", f"cd /; {SUBJECT} in_child",
+                         cwd=WORK)
+            self.assertEqual((result.returncode, result.stderr), (signal.SIGSEGV, ""))
+        self.assertEqual((WORK / "reports").read_text().count(FAULT[1]), 2)
+
+    def test_the_program_keeps_its_own_handlers(self):
+        result = run(UNSPOOL, "run", SUBJECT, "handled")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual(frames(self.crash("handler_gives_up"))[:2], FAULT)
+
+    def test_dead_threads_pass_their_stacks_on(self):
+        self.assertLess(int(run(UNSPOOL, "run", SUBJECT, "churn").stdout), 150)
+
+    def test_a_program_that_does_not_crash_is_left_alone(self):
+        result = run(UNSPOOL, "run", "sh", "-c", "cat; exit 3", input="text")
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (3, "text", ""))
+
+    def test_mistakes_are_explained(self):
+        for arguments, status, words in (([], 2, "name a command"), (["/no/such"], 127, "/no/such"),
+                                         (["-o", "/no/such", "true"], 1, "cannot write reports")):
+            result = run(UNSPOOL, "run", *arguments)
+            self.assertEqual(result.returncode, status)
+            self.assertIn(words, result.stderr)
+
+
+class Exceptions(TestCase):
+    HEADING = "C++ exception was first thrown at:\n"
+    at = staticmethod(partial(place, "thrower.cc"))
+
+    @classmethod
+    def setUpClass(cls):
+        code = build(CXX, "thrower.cc", "thrower.o", "-c", "-fPIC")
+        cls.program = build(CXX, code, "thrower")
+        cls.plugin = build(CXX, code, "thrower.so", "-shared")
+
+    def throw_site(self, *command):
+        result = run(UNSPOOL, "run", *command)
+        self.assertEqual(result.returncode, -signal.SIGABRT, result.stderr)
+        self.assertIn(self.HEADING, result.stderr)
+        return frames(result.stderr.split(self.HEADING)[1])
+
+    def test_the_first_throw_is_shown_however_it_was_thrown_again(self):
+        for way in "direct", "rethrow", "other_thread":
+            site = self.throw_site(self.program, way)
+            self.assertEqual(site[0], f"#00: shop::Till::open ({self.at('first')})")
+        self.assertEqual(site[1], f"#01: shop::capture ({self.at('capture')})")
+
+    def test_an_exception_that_was_made_shows_where(self):
+        self.assertIn(self.at("made"), "".join(self.throw_site(self.program, "made")))
+
+    def test_a_runtime_that_came_with_a_plugin_is_found(self):
+        script = (f"import ctypes as c; c.CDLL('{self.plugin}')"
+                  ".main(1, (c.c_char_p * 1)(b'rethrow'))")
+        self.assertIn(self.at("first"), self.throw_site("/usr/bin/python3", "-c", script)[0])
+
+    def test_exceptions_that_were_caught_are_destroyed_and_not_blamed(self):
+        self.assertEqual(run(UNSPOOL, "run", self.program, "caught").returncode, 0)
+        report = run(UNSPOOL, "run", self.program, "abort").stderr
+        self.assertIn("SIGABRT", report)
+        self.assertNotIn(self.HEADING, report)
+
+
+class Embedded(TestCase):
+    FAULT = f"#00: fault ({place('embedder.c', 'fault')})"
+
+    @classmethod
+    def setUpClass(cls):
+        cls.program = build(CC, "embedder.c", "embedder", f"-I{os.environ['SRCDIR']}/include",
+                            f"{os.environ['BUILDDIR']}/static/libunspool.a")
+
+    def report(self, way, status, reports):
+        result = run(self.program, way, env={**os.environ, "UNSPOOL_BACKTRACE": "1",
+                                             "UNSPOOL_RING": "4"})
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertEqual(result.stderr.count("unspool: SIGSEGV"), reports, result.stderr)
+        return result.stderr
+
+    def test_the_earlier_handler_runs_as_the_kernel_would_run_it(self):
+        self.assertEqual(self.report("chain", 0, reports=2).count(self.FAULT), 2)
+        self.report("one_shot", -signal.SIGSEGV, reports=2)
+        self.report("uninstall", 0, reports=0)
+
+    def test_an_attached_thread_may_overflow(self):
+        self.assert_in_order(self.report("attach", -signal.SIGSEGV, reports=1),
+                             "repeat the frame above", "attach_and_overflow")
+
+    def test_the_hook_the_last_exception_and_the_last_calls_follow_the_stack(self):
+        self.assert_in_order(self.report("extras", -signal.SIGSEGV, reports=1), self.FAULT,
+                             "a note from the hook", "raised at:", place("embedder.c", "raise"),
+                             "last calls", "the last call")
+
+    def test_a_hook_that_faults_or_hangs_loses_nothing_else(self):
+        self.assert_in_order(self.report("hook_faults", -signal.SIGSEGV, reports=1), self.FAULT,
+                             "raised at:", "the last call")
+        self.assert_in_order(self.report("hook_hangs", -signal.SIGSEGV, reports=1), "#00: ",
+                             "raised at:", "the last call")
+
+
+unittest.main(verbosity=2)
