@@ -72,7 +72,7 @@ static uint8_t *put_bytes(uint8_t *at, const void *bytes, size_t size)
 /* Stores a type record up to its extra information. */
 static uint8_t *put_type_start(uint8_t *at, unsigned type, size_t extra_size)
 {
-    const struct event_layout *layout = format_layout(type);
+    const struct event_layout *layout = &event_layouts[INDEX(type)];
     size_t length = strlen(layout->description);
     at = put_bytes(at, "etb", TAG_SIZE);
     at = format_put(at, type, 2);

@@ -155,7 +155,7 @@ static bool events_are_whole(const unspool_log *log, struct reader in)
 static bool enter_block(unspool_log *log)
 {
     struct reader in = reader_over(log->input.at, reader_left(&log->input));
-    unspool_event marker, origin;
+    unspool_event marker = {0}, origin = {0};
     if (!read_expected(log, &in, EVENT_BLOCK, &marker) ||
         !read_expected(log, &in, EVENT_ORIGIN, &origin))
         return false;

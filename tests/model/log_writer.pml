@@ -176,7 +176,7 @@ release:
         accepted[s] = accepted[s] | (session == s -> mine & id : 0)
     };
 halted:
-    d_step { b = 0; s = 0; mine = 0; got = false } /* Fewer distinct states. */
+    atomic { b = 0; s = 0; mine = 0; got = false } /* Fewer distinct states. */
 }
 
 inline stop_log()
