@@ -73,8 +73,8 @@ typedef int symbol_visitor(void *data, const struct symbol *symbol);
  * unspool_error. */
 int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor, void *data);
 
-/* Finds the function that starts at `address` in one pass, with no index. Returns false if there is
- * none. */
+/* Finds the function that holds `address` in one pass, with no index. Returns false if there is
+ * none that has a size. */
 bool symbol_table_scan(const struct symbol_table *table, uint64_t address,
                        struct function_symbol *found);
 

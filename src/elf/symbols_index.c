@@ -143,8 +143,11 @@ bool symbol_index_find(const struct symbol_index *index, uint64_t address,
 static int symbol_consider(void *data, const struct symbol *symbol)
 {
     struct scan *scan = data;
-    if (symbol->value == scan->address &&
-        (scan->best.name == 0 || is_better(scan->table, symbol, &scan->best)))
+    const struct symbol *best = &scan->best;
+    if (scan->address - symbol->value >= symbol->size)
+        return 0;
+    if (best->name == 0 || symbol->value > best->value ||
+        (symbol->value == best->value && is_better(scan->table, symbol, best)))
         scan->best = *symbol;
     return 0;
 }
@@ -155,7 +158,7 @@ bool symbol_table_scan(const struct symbol_table *table, uint64_t address,
     struct scan scan = {.table = table, .address = address};
     if (symbol_table_visit(table, symbol_consider, &scan) != 0 || scan.best.name == 0)
         return false;
-    found->start = address;
+    found->start = scan.best.value;
     found->name = symbol_name(table, scan.best.name, &found->length);
     return found->name != NULL;
 }

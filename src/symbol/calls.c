@@ -6,7 +6,6 @@
 
 struct function {
     uint64_t die;
-    uint64_t entry;
     int state;
     struct call *calls;            /* The body first, then the rest in the order of their DIEs. */
     const struct interval *ranges; /* In that order too. Each value is a position in `calls`. */
@@ -29,8 +28,7 @@ static int function_add(struct die_walk *walk)
         vector_add(&unit->functions, sizeof *function, unit->dwarf->context->arena);
     if (!function)
         return dwarf_exhausted(unit->dwarf);
-    uint64_t entry = ((const struct interval *)ranges->items)[first].start;
-    *function = (struct function){.die = walk->offset, .entry = entry};
+    *function = (struct function){.die = walk->offset};
     return 0;
 }
 
@@ -118,7 +116,7 @@ static int calls_list(struct unit *unit, struct function *function)
     return function->calls && function->ranges ? 0 : dwarf_exhausted(unit->dwarf);
 }
 
-struct call *call_find(struct unit *unit, uint64_t address, uint64_t *entry)
+struct call *call_find(struct unit *unit, uint64_t address)
 {
     struct dwarf_context *context = unit->dwarf->context;
     if (unit->functions_state == 0)
@@ -134,7 +132,6 @@ struct call *call_find(struct unit *unit, uint64_t address, uint64_t *entry)
         function->state = outcome_of(calls_list(unit, function));
     if (!outcome_is_good(context, function->state, DEBUG_INFO))
         return NULL;
-    *entry = function->entry;
 
     /* A call's DIE follows its caller's, so the last range that holds the address is innermost. */
     for (size_t i = function->range_count; i-- > 0;) {

@@ -4,6 +4,15 @@
 
 #include "symbol/unit.h"
 
+/* What the symbol table adds to the names that DWARF gives a function's body. */
+enum symbol_role {
+    SYMBOL_ADDS_NOTHING,
+    /* gcc gives a C++ function of internal linkage no mangled name, but its symbol has one. */
+    SYMBOL_ADDS_MANGLED_NAME,
+    /* rustc renames and merges functions after it has described them. */
+    SYMBOL_ADDS_FINAL_NAME,
+};
+
 /* A function's own body, or one inlined call in it. */
 struct call {
     uint64_t die;
@@ -13,13 +22,15 @@ struct call {
     uint32_t line;
     uint32_t column;
     uint32_t discriminator;
-    const char *function; /* The symbolizer keeps the names here once it has found them. */
+
+    /* The symbolizer keeps the names here once it has found them. */
+    const char *function;
     const char *linkage_name;
+    enum symbol_role symbol_role;
 };
 
-/* Returns the innermost call at `address`, or NULL. `*entry` becomes the start of the function's
- * first range, where its symbol is. */
-struct call *call_find(struct unit *unit, uint64_t address, uint64_t *entry);
+/* Returns the innermost call at `address`, or NULL. */
+struct call *call_find(struct unit *unit, uint64_t address);
 
 /* Returns the call that `call` is inlined in, or NULL. */
 static inline struct call *call_caller(struct call *call)

@@ -11,6 +11,11 @@ enum {
     SCANS_BEFORE_INDEX = 4,
 };
 
+static bool wants_scopes(const struct binary *binary)
+{
+    return !(binary->origin.options->flags & UNSPOOL_SYMBOLIZER_NO_SCOPES);
+}
+
 /* Returns a terminated copy of `length` bytes, or NULL after noting that there is no memory. */
 static char *string_keep(struct binary *binary, const char *bytes, size_t length)
 {
@@ -66,47 +71,58 @@ static const char *symbol_string(struct binary *binary, const struct function_sy
     return name;
 }
 
-static bool symbol_find(struct binary *binary, uint64_t address, struct function_symbol *symbol)
+/* The first few symbols that DWARF's own file has are found without the cost of an index. */
+static bool symbol_scan(struct binary *binary, uint64_t address, struct function_symbol *symbol)
 {
-    int error = tables_find(&binary->tables, &binary->origin, address, symbol);
+    if (binary->symbol_scans == SCANS_BEFORE_INDEX || !binary->dwarf || binary->tables.placement)
+        return false;
+    binary->symbol_scans++;
+    struct symbol_table table;
+    return symbol_table_open(&table, binary->dwarf_elf, SHT_SYMTAB, &binary->arena) == 0 &&
+           symbol_table_scan(&table, address, symbol);
+}
+
+/* Names the physical function from the symbol tables, or adds to the names that it has. */
+static void symbol_apply(struct binary *binary, uint64_t address, enum symbol_role role,
+                         unspool_location *location)
+{
+    struct function_symbol symbol;
+    bool is_named = location->function != NULL;
+    if (is_named && role == SYMBOL_ADDS_NOTHING)
+        return;
+    int error = is_named && symbol_scan(binary, address, &symbol)
+                    ? 0
+                    : tables_find(&binary->tables, &binary->origin, address, &symbol);
     if (error_is_transient(error))
         dwarf_note(&binary->context, error, "the symbol table");
-    return error == 0;
+    if (error || (is_named && symbol.name[0] != '_'))
+        return;
+
+    location->linkage_name = symbol_string(binary, &symbol);
+    if (is_named && role == SYMBOL_ADDS_FINAL_NAME && wants_scopes(binary))
+        return;
+    const char *readable = name_demangle(binary, location->linkage_name);
+    if (readable || !is_named || !wants_scopes(binary))
+        location->function = readable ? readable : location->linkage_name;
 }
 
-/* gcc gives a C++ function of internal linkage no linkage name, but its symbol has one. The first
- * few are found without the cost of an index. */
-static const char *mangled_symbol_at(struct binary *binary, uint64_t entry)
-{
-    struct symbol_table table;
-    struct function_symbol symbol;
-    bool is_found = binary->symbol_scans < SCANS_BEFORE_INDEX && !binary->tables.placement &&
-                    symbol_table_open(&table, binary->dwarf_elf, SHT_SYMTAB, &binary->arena) == 0 &&
-                    symbol_table_scan(&table, entry, &symbol);
-    binary->symbol_scans += binary->symbol_scans < SCANS_BEFORE_INDEX;
-    if (!is_found && !symbol_find(binary, entry, &symbol))
-        return NULL;
-    bool is_mangled = symbol.name[0] == '_' && symbol.name[1] == 'Z';
-    return symbol.start == entry && is_mangled ? symbol_string(binary, &symbol) : NULL;
-}
-
-static void call_name(struct binary *binary, struct unit *unit, struct call *call, uint64_t entry)
+static void call_name(struct binary *binary, struct unit *unit, struct call *call)
 {
     struct die_reference die = {unit, call->die};
-    bool wants_scopes = !(binary->origin.options->flags & UNSPOOL_SYMBOLIZER_NO_SCOPES);
     struct die_names names;
     die_names_find(die, true, &names);
-    const char *linkage_name = names.linkage_name;
-    if (!linkage_name && !call_caller(call) && names.has_scopes && !names.is_external)
-        linkage_name = mangled_symbol_at(binary, entry);
+    call->linkage_name = names.linkage_name ? names.linkage_name : names.name;
+    if (names.language != LANGUAGE_OTHER && !names.linkage_name && !names.is_external)
+        call->symbol_role = SYMBOL_ADDS_MANGLED_NAME;
+    else if (names.language == LANGUAGE_RUST)
+        call->symbol_role = SYMBOL_ADDS_FINAL_NAME;
 
-    const char *function = name_demangle(binary, linkage_name);
-    if (!function && wants_scopes) {
+    const char *function = name_demangle(binary, names.linkage_name);
+    if (!function && wants_scopes(binary)) {
         if (names.linkage_name)
             die_names_find(die, false, &names);
         function = die_names_qualify(&names);
     }
-    call->linkage_name = linkage_name ? linkage_name : names.name;
     call->function = function ? function : call->linkage_name;
 }
 
@@ -131,24 +147,26 @@ static void location_place(unspool_location *location, struct unit *unit,
 }
 
 /* Fills in the chain, which has one empty location, as far as DWARF can. */
-static void chain_from_dwarf(struct binary *binary, struct dwarf *dwarf, uint64_t address,
-                             struct vector *chain, struct arena *arena)
+static enum symbol_role chain_from_dwarf(struct binary *binary, struct dwarf *dwarf,
+                                         uint64_t address, struct vector *chain,
+                                         struct arena *arena)
 {
     struct unit *unit = unit_for_address(dwarf, address);
     if (!unit)
-        return;
+        return SYMBOL_ADDS_NOTHING;
     unspool_location *location = chain->items;
     struct line_row row;
     if (lines_find(unit, address, &row))
         location_place(location, unit, &row);
 
     struct unit *contents = unit_contents(unit);
-    uint64_t entry = 0;
-    for (struct call *call = call_find(contents, address, &entry); call && location;) {
+    enum symbol_role role = SYMBOL_ADDS_NOTHING;
+    for (struct call *call = call_find(contents, address); call && location;) {
         if (!call->function)
-            call_name(binary, contents, call, entry);
+            call_name(binary, contents, call);
         location->function = call->function;
         location->linkage_name = call->linkage_name;
+        role = call->symbol_role;
         /* Names found while memory ran out may not be the best, so they are not kept. */
         if (error_is_transient(binary->context.trouble))
             call->function = NULL;
@@ -159,6 +177,7 @@ static void chain_from_dwarf(struct binary *binary, struct dwarf *dwarf, uint64_
         if (call && (location = location_add(binary, chain, arena)))
             location_place(location, unit, &row);
     }
+    return role;
 }
 
 int binary_symbolize(struct binary *binary, uint64_t address, struct vector *chain,
@@ -171,16 +190,10 @@ int binary_symbolize(struct binary *binary, uint64_t address, struct vector *cha
         return UNSPOOL_ERROR_NO_MEMORY;
     bool wants_lines = !(binary->origin.options->flags & UNSPOOL_SYMBOLIZER_NO_LINES);
     struct dwarf *dwarf = wants_lines ? binary_dwarf(binary) : NULL;
-    if (dwarf)
-        chain_from_dwarf(binary, dwarf, address, chain, arena);
-
+    enum symbol_role role =
+        dwarf ? chain_from_dwarf(binary, dwarf, address, chain, arena) : SYMBOL_ADDS_NOTHING;
     unspool_location *last = (unspool_location *)chain->items + chain->count - 1;
-    struct function_symbol symbol;
-    if (!last->function && symbol_find(binary, address, &symbol)) {
-        last->linkage_name = symbol_string(binary, &symbol);
-        const char *function = name_demangle(binary, last->linkage_name);
-        last->function = function ? function : last->linkage_name;
-    }
+    symbol_apply(binary, address, role, last);
 
     if (context->trouble == UNSPOOL_ERROR_NO_MEMORY)
         return UNSPOOL_ERROR_NO_MEMORY;

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-static bool language_has_scopes(uint16_t language)
+static enum language language_for(uint16_t language)
 {
     switch (language) {
     case DW_LANG_C_plus_plus:
@@ -13,10 +13,11 @@ static bool language_has_scopes(uint16_t language)
     case DW_LANG_C_plus_plus_17:
     case DW_LANG_C_plus_plus_20:
     case DW_LANG_ObjC_plus_plus:
+        return LANGUAGE_CXX;
     case DW_LANG_Rust:
-        return true;
+        return LANGUAGE_RUST;
     default:
-        return false;
+        return LANGUAGE_OTHER;
     }
 }
 
@@ -27,7 +28,7 @@ static void names_take(struct die_names *names, struct unit *unit, const struct 
     names->is_external |= die_has(die, FIELD_EXTERNAL);
     /* After LTO the declaration's unit knows best. A partial unit may have no language. */
     if (unit->language)
-        names->has_scopes = language_has_scopes(unit->language);
+        names->language = language_for(unit->language);
     if (!names->linkage_name)
         names->linkage_name =
             attribute_string(unit, die_field(die, FIELD_LINKAGE_NAME), DEBUG_INFO);
@@ -111,7 +112,7 @@ static void parts_join(struct text *text, const char *const *parts, size_t count
 
 const char *die_names_qualify(const struct die_names *names)
 {
-    if (!names->name || !names->has_scopes)
+    if (!names->name || names->language == LANGUAGE_OTHER)
         return names->name;
 
     const char *parts[DWARF_SCOPES_MAX + 1] = {names->name};

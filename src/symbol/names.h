@@ -4,17 +4,24 @@
 
 #include "symbol/die.h"
 
+/* The languages that have scopes and mangle their names. */
+enum language {
+    LANGUAGE_OTHER,
+    LANGUAGE_CXX,
+    LANGUAGE_RUST
+};
+
 struct die_names {
     const char *name; /* Either may be NULL. */
     const char *linkage_name;
     bool is_external;
-    bool has_scopes; /* Its language has namespaces, and mangles names. */
+    enum language language;
     uint16_t tag;
     struct die_reference declaration; /* The DIE that lies in the function's scope. */
 };
 
 /* Follows abstract origins and specifications. If `linkage_suffices`, it stops at a linkage name,
- * and the other members are not to be used. */
+ * and `name` and `declaration` are not to be used. */
 void die_names_find(struct die_reference start, bool linkage_suffices, struct die_names *names);
 
 /* Returns a name such as "geometry::shape::area", or NULL. */
