@@ -1,0 +1,121 @@
+"""`unspool stack --core`: cores from the kernel and from gcore, whole, damaged and moved."""
+import json
+import random
+import shutil
+import struct
+import unittest
+
+from harness import *
+
+
+def segments(image):
+    """The type, offset, address and file size of each segment of a 64-bit file."""
+    (table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
+    return [struct.unpack_from("<I4xQQ8xQ", image, table + 56 * index) for index in range(count)]
+
+
+def core_of_a_copy(name):
+    program = shutil.copy(subject(), WORK / name)
+    with started(program, "park", 3) as child:
+        return program, crash_core(child)
+
+
+class Cores(unittest.TestCase):
+    def test_python_and_cxx_equal_eu_stack(self):
+        for start, count in (python_with_threads, 5), (cxx_with_threads, 4):
+            for dump in gcore, crash_core:
+                with self.subTest(f"{start.__name__}, {dump.__name__}"), start() as child:
+                    core = dump(child)
+                    ours = threads("--raw", "--core", core)
+                    self.assertEqual(addresses(ours), eu_stack("--core", core))
+                    self.assertEqual([thread["stop"] for thread in ours], ["outermost frame"] * count)
+                    core.unlink()
+
+    def test_a_core_is_named_as_its_process_was(self):
+        with started(subject(), "alternate-stack") as child:
+            [live] = threads(child.pid)
+            [dead] = threads("--core", crash_core(child))
+        dead.pop("signal", None)
+        self.assertEqual(dead, live)
+
+    def test_the_vdso(self):
+        core = WORK / "vdso.core"
+        run("gdb", "-nx", "-batch", "-ex", "break main", "-ex", "run", "-ex",
+            "break __vdso_clock_gettime", "-ex", "continue", "-ex", f"gcore {core}", "--args",
+            subject(), "clock")
+        [thread] = threads("--core", core)
+        self.assertEqual(thread["frames"][0]["module"], "[vdso]")
+        self.assertRegex(functions(thread)[0], "clock_gettime")
+        self.assertEqual(thread["stop"], "outermost frame")
+
+    def test_moved_files_are_found_by_exe_and_by_sysroot(self):
+        program, core = core_of_a_copy("moving")
+        expected = threads("--core", core)
+        home = WORK / "root" / program.relative_to("/")
+        home.parent.mkdir(parents=True)
+        program.rename(home)
+        self.assertIn(f"{program}: not found", stack("--core", core).stderr)
+        self.assertEqual(threads("--core", core, "--exe", home), expected)
+        self.assertEqual(threads("--core", core, "--sysroot", WORK / "root"), expected)
+
+    def test_a_file_with_another_build_id_is_reported_and_not_used(self):
+        program, core = core_of_a_copy("rebuilt")
+        other = build("other", "subject.c", "-Wl,--build-id=0x" + "12" * 20)
+        results = [stack("--core", core, "--exe", other)]
+        shutil.copy(other, program)
+        for result in results + [stack("--core", core)]:
+            self.assertEqual(result.stderr.count("build ID"), 1, result.stderr)
+            self.assertIn(f"???[{program} +0x", result.stdout)
+            self.assertIn("(stopped: no unwind data)", result.stdout)
+            self.assertNotIn("descend", result.stdout)
+
+    def test_a_truncated_core_gives_what_it_holds(self):
+        _, core = core_of_a_copy("cut")
+        whole, image = addresses(threads("--core", core)), core.read_bytes()
+        notes_end = next(offset + size for kind, offset, _, size in segments(image) if kind == 4)
+        end = max(offset + size for _, offset, _, size in segments(image))
+        lengths = set()
+        for size in [*range(end - 1, notes_end, -end // 20), notes_end - 1]:
+            core.write_bytes(image[:size])
+            result = stack("--raw", "--json", "--core", core)
+            self.assertIn("truncated", result.stderr)
+            for tid, pcs in addresses(json.loads(result.stdout)["threads"]).items():
+                self.assertEqual(pcs, whole[tid][:len(pcs)])
+                lengths.add(len(pcs))
+        self.assertIn(max(map(len, whole.values())), lengths)
+
+    def test_what_is_no_core(self):
+        _, core = core_of_a_copy("bad")
+        image = core.read_bytes()
+        for content, cause in [(b"", "not a core file"), (b"text\n" * 99, "not a core file"),
+                               (subject().read_bytes(), "an ELF file, but not a core file"),
+                               (image[:100], "truncated"),
+                               (image[:18] + b"\x15\0" + image[20:], "unsupported machine"),
+                               (image[:5] + b"\2" + image[6:], "big-endian")]:
+            core.write_bytes(content)
+            self.assertIn(cause, stack("--core", core, status=1).stderr)
+        self.assertIn("no such file", stack("--core", WORK / "absent", status=1).stderr)
+        self.assertIn("not a regular file", stack("--core", WORK, status=1).stderr)
+
+    def test_damaged_headers_and_notes_end_cleanly(self):
+        _, core = core_of_a_copy("damaged")
+        image, draw = core.read_bytes(), random.Random(1)
+        _, notes, _, size = next(segment for segment in segments(image) if segment[0] == 4)
+        places = [*range(64 + 56 * len(segments(image))), *range(notes, notes + min(size, 4096))]
+        for _ in range(100):
+            damaged = bytearray(image)
+            for place in draw.sample(places, 12):
+                damaged[place] = draw.choice([0, 0xff, 0x80, draw.randrange(256)])
+            core.write_bytes(damaged)
+            self.assertIn(stack("--raw", "--core", core, status=None).returncode, (0, 1))
+
+    def test_a_large_core_takes_little_memory(self):
+        with started(subject(), "large", 2048) as child:
+            core = crash_core(child)
+        self.assertGreater(core.stat().st_size, 2 << 30)
+        self.assertIn("descend", stack("--core", core).stdout)
+        self.assertLess(peak_kib(UNSPOOL, "stack", "--core", core), 64 << 10)
+        core.unlink()
+
+
+unittest.main()

@@ -1,0 +1,224 @@
+"""`unspool stack PID`: the right frames, a clear word for bad input, and no harm to the target."""
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+import unittest
+
+from harness import *
+
+OUTERMOST = "outermost frame"
+
+
+class Frames(unittest.TestCase):
+    def expect_as_eu_stack(self, child, count):
+        ours = threads("--raw", child.pid)
+        self.assertEqual(len(ours), count)
+        self.assertEqual(addresses(ours), eu_stack("-p", child.pid))
+        self.assertEqual({thread["stop"] for thread in ours}, {OUTERMOST})
+
+    def test_python_equals_eu_stack(self):
+        with python_with_threads() as child:
+            self.expect_as_eu_stack(child, 5)
+
+    def test_cxx_equals_eu_stack_and_is_demangled(self):
+        with cxx_with_threads() as child:
+            self.expect_as_eu_stack(child, 4)
+            self.assertIn("office::wait_while_sorting()", stack(child.pid).stdout)
+
+    def test_a_stack_larger_than_the_first_copy_is_whole(self):
+        with started(subject(), "deep", 8000) as child:
+            self.expect_as_eu_stack(child, 1)
+            [thread] = threads("--raw", "-n", 7, child.pid)
+            self.assertEqual((len(thread["frames"]), thread["stop"]), (7, "frame limit"))
+
+    def test_a_handler_on_another_stack_leads_back_to_the_first(self):
+        with started(subject(), "alternate-stack") as child:
+            self.expect_as_eu_stack(child, 1)
+            self.assertIn("signal frame", [f["method"] for f in threads(child.pid)[0]["frames"]])
+
+    def test_other_linkers_and_kinds_of_link(self):
+        for flag in "-fuse-ld=lld", "-static", "-no-pie", "-Wl,--build-id=none":
+            program = build("subject" + flag, "subject.c", flag)
+            with self.subTest(flag), started(program, "deep", 3) as child:
+                [thread] = threads(child.pid)
+                self.assertEqual((functions(thread).count("descend"), thread["stop"]), (4, OUTERMOST))
+
+    def test_lines_and_inlined_calls(self):
+        line = 1 + next(number for number, text in enumerate((HERE / "subject.c").open())
+                        if "The inlined call" in text)
+        with started(subject(), "deep", 0) as child:
+            self.assertRegex(stack(child.pid).stdout, rf"(#\d\d): inlined_step \(.*subject.c:{line}\) "
+                             r"\[inlined\]\n\1: descend \(.*subject.c:\d+\)\n")
+            frames = threads(child.pid)[0]["frames"]
+        at = [frame.get("function") for frame in frames].index("inlined_step")
+        inner, outer = frames[at:at + 2]
+        self.assertEqual((inner["line"], inner["inlined"], outer["inlined"]), (line, True, False))
+        self.assertEqual((inner["pc"], outer["module"]), (outer["pc"], str(subject())))
+        self.assertIn(outer["build_id"], run("readelf", "-n", subject()).stdout)
+        self.assertIn(f"subject.c:{line}", run("addr2line", "-e", subject(), outer["offset"]).stdout)
+
+    def test_text_groups_identical_stacks(self):
+        with started(subject(), "park", 9) as child:
+            text = stack("--raw", child.pid).stdout
+            tids = sorted(os.listdir(f"/proc/{child.pid}/task"))
+        groups = [re.findall(r"\d+", line) for line in text.splitlines() if line.startswith("Thread")]
+        self.assertEqual(list(map(len, groups)), [1, 4, 4])
+        self.assertEqual(sorted(sum(groups, [])), tids)
+        self.assertTrue(text.startswith(f"Thread {child.pid} (subject):\n#00: ???[/"), text)
+
+    def test_one_thread_can_be_chosen(self):
+        with started(subject(), "park", 3) as child:
+            tid = threads("--raw", child.pid)[2]["tid"]
+            self.assertEqual([t["tid"] for t in threads("--raw", "--thread", tid, child.pid)], [tid])
+            self.assertEqual(len(threads("--raw", tid)), 3)
+            self.assertIn("no such thread", stack("--thread", os.getpid(), child.pid, status=1).stderr)
+
+    def test_names_stay_text(self):
+        name = 'a"\x1b[2J\\b'
+        with started(shutil.copy(subject(), WORK / name), "deep", 0) as child:
+            self.assertEqual(threads(child.pid)[0]["name"], name)
+            self.assertNotIn("\x1b", stack("--raw", child.pid).stdout)
+
+    def test_threads_outlive_the_main_one(self):
+        with started(subject(), "main-exits") as child:
+            [thread] = threads(child.pid)
+        self.assertEqual((functions(thread).count("descend"), thread["stop"]), (4, OUTERMOST))
+
+
+class Files(unittest.TestCase):
+    def expect_plugin(self, pid):
+        [thread] = threads(pid)
+        self.assertIn("plugin_inner", functions(thread))
+        self.assertEqual(thread["stop"], OUTERMOST)
+
+    def test_a_deleted_or_replaced_library(self):
+        other = plugin("other.so", function="plugin_other", frame=512)
+        for flag in "-Wl,--build-id", "-Wl,--build-id=none":
+            path = shutil.copy(plugin("plugin" + flag, flag), WORK / "doomed.so")
+            with self.subTest(flag), started(subject(), "plugin", path) as child:
+                os.unlink(path)
+                self.expect_plugin(child.pid)
+                shutil.copy(other, path)
+                self.assertIn("plugin_inner", stack(child.pid).stdout)
+
+    def test_another_mount_namespace(self):
+        (WORK / "hidden").mkdir()
+        shutil.copy(plugin("other.so", function="plugin_other", frame=512), WORK / "hidden/p.so")
+        script = 'mount -t tmpfs none hidden && cp "$2" hidden/p.so && exec "$1" plugin hidden/p.so'
+        with started("unshare", "-rm", "sh", "-c", script, "-", subject(), plugin("p.so")) as child:
+            self.expect_plugin(child.pid)
+
+    def test_libraries_that_come_and_go_are_never_confused(self):
+        paths = {"plugin_inner": plugin("p.so"),
+                 "plugin_other": plugin("other.so", function="plugin_other", frame=512)}
+        seen = 0
+        with started(subject(), "swap", *paths.values(), settle=False) as child:
+            for _ in range(40):
+                [thread] = json.loads(stack("--raw", "--json", child.pid).stdout)["threads"]
+                modules = [frame.get("module") for frame in thread["frames"]]
+                if any(modules.count(str(path)) == 2 for path in paths.values()):
+                    seen += 1
+                    self.assertEqual(thread["stop"], OUTERMOST)
+                    self.assertEqual({f["method"] for f in thread["frames"]}, {"start", "cfi"})
+        self.assertGreater(seen, 0)
+
+
+class BadInput(unittest.TestCase):
+    def expect_error(self, cause, *arguments, status=1):
+        result = stack(*arguments, status=status)
+        self.assertRegex(result.stderr, f"^unspool.*{cause}")
+        self.assertEqual(result.stdout, "")
+
+    def test_usage(self):
+        for arguments in [], ["x"], ["0"], ["1", "2"], ["99999999999"], ["--exe", "x", "1"]:
+            self.expect_error("", *arguments, status=2)
+
+    def test_a_zombie_and_no_process(self):
+        with started(subject(), "deep", 0) as child:
+            child.kill()
+            wait_until(lambda: states(child.pid) == {"Z"})
+            self.expect_error(f"cannot attach to {child.pid}: it is a zombie", child.pid)
+        self.expect_error("no such process", child.pid)
+
+    def test_already_traced(self):
+        with started(subject(), "park", 3) as child:
+            last = max(os.listdir(f"/proc/{child.pid}/task"), key=int)
+            with subprocess.Popen(["strace", "-qq", "-o", os.devnull, "-p", last]) as tracer:
+                try:
+                    wait_until(lambda: status_field(last, "TracerPid") != "0")
+                    self.expect_error(rf"already traced by {tracer.pid} \(strace\)", child.pid)
+                finally:
+                    tracer.kill()
+            self.assertEqual(status_field(child.pid, "TracerPid"), "0")
+
+    def test_no_permission(self):
+        """A user namespace of its own leaves even root no rights over our child."""
+        with started(subject(), "deep", 0) as child:
+            result = run("unshare", "-U", UNSPOOL, "stack", child.pid, status=1)
+        self.assertIn(f"cannot attach to {child.pid}: permission denied", result.stderr)
+
+
+class NoHarm(unittest.TestCase):
+    def expect_free(self, child, state):
+        wait_until(lambda: states(child.pid) == {state})
+        self.assertEqual(status_field(child.pid, "TracerPid"), "0")
+
+    def kill_halfway(self, child, call):
+        """Runs the command until its nth ptrace call. Returns whether it got that far."""
+        return run("strace", "-fqq", "-o", os.devnull, "-e", "trace=ptrace", "-e",
+                   f"inject=ptrace:signal=KILL:when={call}", UNSPOOL, "stack", "--raw", child.pid,
+                   status=None).returncode != 0
+
+    def test_a_running_process_runs_on_and_a_stopped_one_stays_so(self):
+        with started(subject(), "park", 3) as child:
+            for number, state in (signal.SIGCONT, "S"), (signal.SIGSTOP, "T"), (signal.SIGCONT, "S"):
+                child.send_signal(number)
+                self.expect_free(child, state)
+                self.assertEqual(len(threads("--raw", child.pid)), 3)
+                self.expect_free(child, state)
+                for call in 2, 5, 8, 11, 14:
+                    self.assertTrue(self.kill_halfway(child, call))
+                    self.expect_free(child, state)
+
+    def test_no_signal_is_lost(self):
+        with started(subject(), "signals", settle=False) as child:
+            def count():
+                child.stdin.write(b".")
+                return int(child.stdout.readline())
+
+            for call in list(range(2, 11)) * 3:
+                stack("--raw", child.pid)
+                self.kill_halfway(child, call)
+            before = count()
+            wait_until(lambda: count() > before)
+
+    def test_uninterruptible_sleep_does_not_hang_us_or_stop_it_later(self):
+        with started(subject(), "uninterruptible") as child:
+            self.assertEqual(status_field(child.pid, "State"), "D")
+            sleeper, worker = threads(child.pid)
+            self.assertRegex(functions(sleeper)[0], "clone")
+            self.assertEqual(worker["stop"], OUTERMOST)
+            self.assertIn("[uninterruptible]", stack("--raw", child.pid).stdout)
+            child.stdin.write(b".")
+            self.assertEqual(child.stdout.readline(), b"ready\n")
+            self.expect_free(child, "S")
+
+    def test_threads_that_come_and_go(self):
+        with started(subject(), "churn", settle=False) as child:
+            for _ in range(30):
+                self.assertEqual(threads("--raw", child.pid)[0]["stop"], OUTERMOST)
+
+    def test_a_process_that_keeps_calling_exec(self):
+        with started(subject(), "exec", settle=False) as child:
+            results = [stack("--raw", child.pid, status=None) for _ in range(30)]
+            self.assertIsNone(child.poll())
+            wait_until(lambda: status_field(child.pid, "State") in "RS")
+        self.assertLessEqual({result.returncode for result in results}, {0, 1})
+        self.assertTrue(any(result.returncode == 0 for result in results))
+
+
+unittest.main()
