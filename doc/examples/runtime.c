@@ -1,6 +1,6 @@
 /* A very small language runtime on unspool. It compiles a script to x86-64 or AArch64 code, runs it
- * on two fibers, moves the objects that suspended frames hold in a register, and raises an exception
- * through the generated frames.
+ * on two fibers, moves the objects that suspended frames hold in a register, and raises an
+ * exception through the generated frames.
  *
  *     cc runtime.c $(pkg-config --cflags --libs unspool) -o runtime && ./runtime
  */
@@ -14,6 +14,9 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unspool.h>
+#include <unspool/cfi_builder.h>
+#include <unspool/exception.h>
+#include <unspool/jit.h>
 
 #if defined(__GLIBC__) && (defined(__x86_64__) || defined(__aarch64__))
 
@@ -36,10 +39,12 @@ static const struct statement {
     enum operation operation;
     const char *text;
 } script[] = {
-    {DEFINE, "parse"},   {NEW, "a token"},   {YIELD, NULL},     {PRINT, NULL}, {RAISE, NULL},
-    {DEFINE, "load"},    {NEW, "a file"},    {CALL, "parse"},   {PRINT, NULL},
-    {DEFINE, "server"},  {NEW, "a request"}, {TRY, "load"},     {YIELD, NULL}, {PRINT, NULL},
-    {DEFINE, "clock"},   {NEW, "a timer"},   {YIELD, NULL},     {PRINT, NULL},
+    /* clang-format off */
+    {DEFINE, "parse"},  {NEW, "a token"},   {YIELD, NULL},   {PRINT, NULL}, {RAISE, NULL},
+    {DEFINE, "load"},   {NEW, "a file"},    {CALL, "parse"}, {PRINT, NULL},
+    {DEFINE, "server"}, {NEW, "a request"}, {TRY, "load"},   {YIELD, NULL}, {PRINT, NULL},
+    {DEFINE, "clock"},  {NEW, "a timer"},   {YIELD, NULL},   {PRINT, NULL},
+    /* clang-format on */
 };
 
 struct object {
@@ -80,7 +85,7 @@ static const struct function *function_named(const char *name)
     return NULL;
 }
 
-/* The back end. The variable lives in a callee-saved register, and is never spilled by its owner. */
+/* The back end. The variable lives in a callee-saved register, which only callees spill. */
 
 static unsigned char *code_end;
 static unspool_cfi_builder cfi;

@@ -39,7 +39,7 @@ static struct span survey_span(const struct survey *survey, size_t index)
 }
 
 /* What a caller's entries span. */
-struct extent {
+struct outline {
     size_t size;
     size_t reach; /* How far before them their first CIE is. */
     size_t fde_count;
@@ -47,39 +47,39 @@ struct extent {
 
 /* Takes in a CIE that is `distance` bytes before the caller's entries. A damaged FDE can point
  * anywhere, so the memory is probed. */
-static int reach_back(const void *eh_frame, uint64_t distance, struct extent *extent)
+static int reach_back(const void *eh_frame, uint64_t distance, struct outline *outline)
 {
     uintptr_t cie = (uintptr_t)eh_frame - (uintptr_t)distance;
     uint32_t length;
-    if (distance == extent->reach)
+    if (distance == outline->reach)
         return 0;
     if (distance > min_u64((uintptr_t)eh_frame, UNSPOOL_JIT_SIZE_MAX) ||
         peek_read(cie, &length, sizeof length) < 0 ||
         !range_fits(sizeof length, length, distance) ||
         peek_extent(cie + sizeof length, length) < length)
         return UNSPOOL_ERROR_BAD_CFI;
-    extent->reach = (size_t)max_u64(extent->reach, distance);
+    outline->reach = (size_t)max_u64(outline->reach, distance);
     return 0;
 }
 
-static int measure(const void *eh_frame, size_t size, struct extent *extent)
+static int measure(const void *eh_frame, size_t size, struct outline *outline)
 {
     size = min_size(size, UINTPTR_MAX - (uintptr_t)eh_frame);
     const struct cfi_section section = section_over(eh_frame, size);
     struct cfi_entry entry;
     bool starts_with_fde = false;
-    for (; extent->size < size; extent->size = (size_t)entry.next_offset) {
-        int status = cfi_read_entry(&section, extent->size, &entry);
+    for (; outline->size < size; outline->size = (size_t)entry.next_offset) {
+        int status = cfi_read_entry(&section, outline->size, &entry);
         if (status < 0 || entry.kind == CFI_TERMINATOR)
             return status;
         if (entry.next_offset > UNSPOOL_JIT_SIZE_MAX)
             return UNSPOOL_ERROR_LIMIT;
         if (entry.kind != CFI_FDE)
             continue;
-        extent->fde_count++;
-        starts_with_fde |= extent->size == 0;
+        outline->fde_count++;
+        starts_with_fde |= outline->size == 0;
         if (starts_with_fde && (int64_t)entry.cie_offset < 0 &&
-            reach_back(eh_frame, -entry.cie_offset, extent) < 0)
+            reach_back(eh_frame, -entry.cie_offset, outline) < 0)
             return UNSPOOL_ERROR_BAD_CFI;
     }
     return 0;
@@ -133,16 +133,16 @@ static int collect_fdes(struct survey *survey, size_t offset, size_t capacity)
 /* Fills a zeroed survey. The caller frees its `fdes`, even after an error. */
 static int survey_section(struct survey *survey, const void *eh_frame, size_t size)
 {
-    struct extent extent = {0};
-    int status = measure(eh_frame, size, &extent);
+    struct outline outline = {0};
+    int status = measure(eh_frame, size, &outline);
     if (status < 0)
         return status;
     survey->section =
-        section_over(pointer_to((uintptr_t)eh_frame - extent.reach), extent.reach + extent.size);
-    survey->fdes = calloc(extent.fde_count + extent.fde_count / 2 + 1, sizeof *survey->fdes);
+        section_over(pointer_to((uintptr_t)eh_frame - outline.reach), outline.reach + outline.size);
+    survey->fdes = calloc(outline.fde_count + outline.fde_count / 2 + 1, sizeof *survey->fdes);
     if (!survey->fdes)
         return UNSPOOL_ERROR_NO_MEMORY;
-    return collect_fdes(survey, extent.reach, extent.fde_count);
+    return collect_fdes(survey, outline.reach, outline.fde_count);
 }
 
 /* Returns the size of a record without its name, which is a multiple of its alignment. */

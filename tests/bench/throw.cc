@@ -116,6 +116,7 @@ void descend_generated(void *argument)
 
 double time_generated(const std::string &what, size_t count)
 {
+    require(count >= frames);
     uint8_t *place = generate_map(count);
     functions.resize(count);
     for (size_t i = 0; i < count; i++) {

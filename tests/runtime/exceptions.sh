@@ -1,7 +1,7 @@
 # C++ unwinds as under libgcc, with libunspool-eh preloaded or linked. Runs on every port but ARM.
 # shellcheck source=tests/runtime/preload.sh
 . "$SRCDIR/tests/runtime/preload.sh"
-cd "$WORK"
+cd "$WORK" || exit
 read -ra cc <<<"$CC"
 read -ra cxx <<<"$CXX"
 
@@ -27,7 +27,7 @@ expect_unchanged '^done$' ./preloaded
 expect_ours LC_ALL=C ./linked >actual
 diff -u expected actual
 
-if ((${#emulator[@]} == 0)); then
+if [[ -z ${EMULATOR:-} ]]; then
     clang++ -O2 -I"$SRCDIR/include" "$HERE/exceptions.cc" "${rest[@]}" -o by-clang
     expect_unchanged '^done$' ./by-clang
 fi

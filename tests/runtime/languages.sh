@@ -1,7 +1,7 @@
 # Other languages' runtimes, and gdb, behave with libunspool-eh preloaded as they do without it.
 # shellcheck source=tests/runtime/preload.sh
 . "$SRCDIR/tests/runtime/preload.sh"
-cd "$WORK"
+cd "$WORK" || exit
 
 rustc -O "$HERE/panics.rs" -o panics
 expect_unchanged '^thread panicked: true$' ./panics

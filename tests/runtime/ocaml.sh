@@ -1,7 +1,7 @@
 # A stack through native OCaml code, a callback from C and a handler is complete and named.
 # shellcheck source=tests/support/test.sh
 . "$SRCDIR/tests/support/test.sh"
-cd "$WORK"
+cd "$WORK" || exit
 
 cat >stubs.c <<'END'
 #include <caml/callback.h>

@@ -2,7 +2,7 @@
 # shellcheck source=tests/support/test.sh
 . "$SRCDIR/tests/support/test.sh"
 
-HERE=$SRCDIR/tests/runtime
+export HERE=$SRCDIR/tests/runtime
 LIBRARIES=$BUILDDIR/.libs
 read -ra emulator <<<"${EMULATOR:-}"
 
@@ -20,10 +20,10 @@ run_with() {
 
 # expect_ours VARIABLES COMMAND...: prints what it does, and checks that it raised through us.
 expect_ours() {
-    local variables=$1 status=0
+    local settings=$1 status=0
     shift
     rm -f "$WORK"/bindings.*
-    run_with "$variables LD_LIBRARY_PATH=$LIBRARIES LD_DEBUG=bindings LD_DEBUG_OUTPUT=$WORK/bindings" \
+    run_with "$settings LD_LIBRARY_PATH=$LIBRARIES LD_DEBUG=bindings LD_DEBUG_OUTPUT=$WORK/bindings" \
         "$@" 2>&1 || status=$?
     echo "status $status"
     grep -qE "to \S*/libunspool-eh\.so.*\`_Unwind_RaiseException'" "$WORK"/bindings.* ||
