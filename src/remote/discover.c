@@ -118,8 +118,9 @@ static int discover_from_memory(struct remote *remote, uint64_t address, struct 
         if (area->build_id.size && !build_id_equal(&area->build_id, &module->layout.build_id))
             break;
         module->is_whole_image = area->flags & AREA_VDSO;
-        if (!(area->flags & AREA_ADDED))
-            return record_origin(module, areas_find(&remote->areas, header));
+        const struct area *head = areas_header_at(&remote->areas, header);
+        if (head && !(area->flags & AREA_ADDED))
+            return record_origin(module, head);
         confine_to_mapping(remote, address, &module->layout);
         return record_origin(module, area);
     }

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "cfi/table.h"
+#include "elf/symbols.h"
 
 enum {
     DESCRIPTOR_VERSION = 1,
@@ -13,69 +14,30 @@ enum {
     OBJECT_SIZE_LIMIT = 1 << 30
 };
 
-struct symbol {
-    uint32_t name;
-    uint8_t type;
-    uint16_t section;
-    uint64_t value;
-    uint64_t size;
-};
-
-/* A symbol table that is read from first to last. */
-struct symbol_scan {
-    struct reader entries;
-    struct region names;
-    uint8_t word_size;
-};
-
-static bool open_symbols(const struct elf *elf, const struct elf_section *section,
-                         struct arena *arena, struct symbol_scan *scan)
+/* Returns the descriptor's address in the file, or 0. A visit passes over data symbols, so this
+ * goes through a copy of the table. */
+static uint64_t find_descriptor(const struct elf *elf, uint32_t type, struct arena *arena)
 {
-    struct elf_section names;
+    const uint64_t descriptor_size = DESCRIPTOR_POINTERS + 2U * elf->word_size;
+    const size_t entry_size =
+        elf->word_size == sizeof(uint64_t) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+    struct symbol_table table;
     struct region entries;
-    if ((section->type != SHT_SYMTAB && section->type != SHT_DYNSYM) ||
-        !elf_section_at(elf, section->link, &names) ||
-        elf_open_section(elf, section, &entries, arena) != 0 ||
-        elf_open_section(elf, &names, &scan->names, arena) != 0)
-        return false;
-    scan->entries = region_reader(&entries, 0, entries.size);
-    scan->word_size = elf->word_size;
-    return true;
-}
-
-static bool next_symbol(struct symbol_scan *scan, struct symbol *symbol)
-{
-    struct reader *in = &scan->entries;
-    symbol->name = read_u32(in);
-    if (scan->word_size == sizeof(uint32_t)) {
-        symbol->value = read_u32(in);
-        symbol->size = read_u32(in);
-    }
-    symbol->type = ELF64_ST_TYPE(read_u16(in));
-    symbol->section = read_u16(in);
-    if (scan->word_size == sizeof(uint64_t)) {
-        symbol->value = read_u64(in);
-        symbol->size = read_u64(in);
-    }
-    return !in->overrun;
-}
-
-/* Returns the descriptor's address in the file, or 0. */
-static uint64_t find_descriptor(const struct elf *elf, struct arena *arena)
-{
-    const uint64_t size = DESCRIPTOR_POINTERS + 2U * elf->word_size;
-    struct elf_section section;
-    for (uint32_t i = 1; elf_section_at(elf, i, &section); i++) {
-        struct symbol_scan scan;
-        if (!open_symbols(elf, &section, arena, &scan))
+    if (symbol_table_open(&table, elf, type, arena) != 0 ||
+        region_open(&entries, table.source, table.offset, table.count * entry_size, arena) != 0 ||
+        !region_view(&entries, 0, entries.size))
+        return 0;
+    const struct source copy = source_over(entries.bytes, entries.size);
+    table.source = &copy;
+    table.offset = 0;
+    struct symbol symbol;
+    for (uint64_t i = 0; symbol_at(&table, i, &symbol); i++) {
+        if (symbol.type != STT_OBJECT || symbol.size != descriptor_size ||
+            symbol.section == SHN_UNDEF)
             continue;
-        for (struct symbol symbol; next_symbol(&scan, &symbol);) {
-            if (symbol.type != STT_OBJECT || symbol.size != size || symbol.section == SHN_UNDEF)
-                continue;
-            const char *name = region_string(&scan.names, symbol.name);
-            if (name && strcmp(name, "__jit_debug_descriptor") == 0)
-                return symbol.value;
-        }
+        const char *name = region_string(&table.names, symbol.name);
+        if (name && strcmp(name, "__jit_debug_descriptor") == 0)
+            return symbol.value;
     }
     return 0;
 }
@@ -99,9 +61,11 @@ void gdb_jit_search(struct generated *generated, uint64_t header)
         return;
     const struct module_file *file;
     struct arena arena = {0};
-    uint64_t found = module->layout.header == header && module_open_file(module, &file) == 0
-                         ? find_descriptor(&file->elf, &arena)
-                         : 0;
+    uint64_t found = 0;
+    if (module->layout.header == header && module_open_file(module, &file) == 0) {
+        found = find_descriptor(&file->elf, SHT_DYNSYM, &arena);
+        found = found ? found : find_descriptor(&file->elf, SHT_SYMTAB, &arena);
+    }
     struct code_list list = {.address = found + module->layout.bias};
     arena_release(&arena);
     module_release(module);
@@ -185,24 +149,21 @@ static int index_list(struct generated *generated, uint64_t descriptor)
 static void name_function(struct generated *generated, const struct elf *elf, uint64_t address,
                           struct generated_code *code)
 {
-    struct elf_section section;
-    struct symbol_scan scan;
-    for (uint32_t i = 1; elf_section_at(elf, i, &section); i++) {
-        if (!open_symbols(elf, &section, &generated->object_arena, &scan))
+    struct symbol_table table;
+    if (symbol_table_open(&table, elf, SHT_SYMTAB, &generated->object_arena) != 0)
+        return;
+    struct symbol symbol;
+    for (uint64_t i = 0; symbol_at(&table, i, &symbol); i++) {
+        struct elf_section home;
+        if (symbol.type != STT_FUNC || !elf_section_at(elf, symbol.section, &home))
             continue;
-        for (struct symbol symbol; next_symbol(&scan, &symbol);) {
-            struct elf_section home;
-            if (symbol.type != STT_FUNC || !elf_section_at(elf, symbol.section, &home))
-                continue;
-            uint64_t start = symbol.value + (elf->type == ET_REL ? home.address : 0);
-            start &= ~(uint64_t)generated->remote->space.arch->mode_bits;
-            if (address - start >= symbol.size)
-                continue;
-            code->start = start;
-            code->end = start + symbol.size;
-            code->name = region_string(&scan.names, symbol.name);
-            return;
-        }
+        uint64_t start = symbol.value + (elf->type == ET_REL ? home.address : 0);
+        start &= ~(uint64_t)table.mode_bits;
+        if (!range_holds(start, start + symbol.size, address))
+            continue;
+        code->start = start;
+        code->end = start + symbol.size;
+        code->name = region_string(&table.names, symbol.name);
         return;
     }
 }
