@@ -6,3 +6,4 @@ dist_examples_DATA += doc/examples/backtrace.c doc/examples/custom_cache.c \
 PHONY_TARGETS += demo
 demo: all
 	@$(SHELL) $(srcdir)/build-aux/demo ./unspool
+dist_man_MANS += doc/man/unspool.1
