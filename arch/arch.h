@@ -57,6 +57,7 @@ struct frame_record {
 
 enum {
     CALL_CODE_SIZE = 8,
+    EDGE_CODE_SIZE = 4,
     REGISTER_NAME_SIZE = 16
 };
 
@@ -71,6 +72,7 @@ struct arch {
     uint16_t register_names_count;
     uint64_t callee_saved; /* The slots that a call keeps, with SLOT_FP but not SLOT_SP. */
     uint64_t floats;       /* The slots that hold 8 bytes whatever the word size. */
+    uint64_t constants;    /* The slots that are the same in every frame. */
 
     /* The state at a function's first instruction: the CFA is the stack pointer plus `call_pushes`.
      * The return address is what was pushed or, if nothing was, in SLOT_LINK. */
@@ -104,6 +106,9 @@ struct arch {
     bool (*accepts_opcode)(uint8_t opcode);
     /* Tells whether `code`, the bytes before the return address `pc`, ends in a call. */
     bool (*follows_call)(const uint8_t code[CALL_CODE_SIZE], uint64_t pc);
+    /* Tells whether a function that keeps a frame record has none, not yet or no longer, when it is
+     * about to run `code`. May be NULL. */
+    bool (*lacks_frame)(const uint8_t code[EDGE_CODE_SIZE]);
 };
 
 /* The registers that a host's entry stubs save, as they will be when the stub returns. */

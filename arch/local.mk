@@ -5,3 +5,7 @@ pkginclude_HEADERS += include/unspool/arch.h include/unspool/backtrace.h include
 	include/unspool/cache.h include/unspool/cfi.h include/unspool/cursor.h include/unspool/space.h
 
 libinternal_la_SOURCES += arch/arch.h arch/x86/call.c arch/x86/call.h arch/x86_64/description.c
+
+if HOST_X86_64
+libinternal_la_SOURCES += arch/x86_64/host.h arch/x86_64/entry.S
+endif

@@ -16,7 +16,18 @@
 #include "unspool/base.h"
 #include "unspool/cache.h"
 #include "unspool/cfi.h"
+#include "unspool/cfi_builder.h"
+#include "unspool/crash.h"
 #include "unspool/cursor.h"
+#include "unspool/exception.h"
+#include "unspool/jit.h"
+#include "unspool/log.h"
+#include "unspool/print.h"
+#include "unspool/probe.h"
+#include "unspool/remote.h"
+#include "unspool/ring.h"
 #include "unspool/space.h"
+#include "unspool/symbol.h"
+#include "unspool/trace.h"
 
 #endif

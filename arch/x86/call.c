@@ -1,4 +1,4 @@
-/* Recognizes call instructions by their last bytes (Intel SDM, volume 2, section 2.1.5). */
+/* Recognizes calls and returns by their bytes (Intel SDM, volume 2, section 2.1.5). */
 #include "x86/call.h"
 
 enum {
@@ -47,4 +47,14 @@ bool x86_follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc)
             return true;
     }
     return false;
+}
+
+bool x86_lacks_frame(const uint8_t code[EDGE_CODE_SIZE])
+{
+    enum {
+        PUSH_FP = 0x55,
+        RETURN = 0xc3,
+        RETURN_AND_POP = 0xc2
+    };
+    return code[0] == PUSH_FP || code[0] == RETURN || code[0] == RETURN_AND_POP;
 }

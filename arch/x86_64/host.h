@@ -29,6 +29,13 @@ static inline uintptr_t host_return_address_mask(void)
     return UINTPTR_MAX;
 }
 
+/* Reads one of the description's `constants`. Returns false if this CPU does not have it. */
+static inline bool host_read_constant(unsigned slot, uint64_t *value) /* NOLINT: ports write it. */
+{
+    (void)slot, (void)value;
+    return false;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It may spoil two scratch
  * registers that carry no argument, result or exception data. Unless `shadow_stack` is 0, it
  * first pops the hardware shadow stack up to there. */

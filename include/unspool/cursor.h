@@ -43,6 +43,7 @@ typedef struct unspool_procedure {
     uint64_t personality;    /* The personality routine, or 0. */
     uint64_t lsda;           /* The language-specific data area, or 0. */
     uint64_t arguments_size; /* Bytes of arguments pushed at this pc (DW_CFA_GNU_args_size). */
+    uint64_t fde; /* Where its FDE is loaded, or 0. Only unspool_space_procedure looks for it. */
     uint64_t reserved[3];
 } unspool_procedure;
 
@@ -162,8 +163,8 @@ UNSPOOL_API int unspool_cursor_get_register(const unspool_cursor *cursor, int nu
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_cursor_set_register(unspool_cursor *cursor, int number, uint64_t value);
 
-/* Says that this frame's value of a register is saved at `address`, for a step hook or a cursor
- * started from a fiber's saved registers. It must not be the pc or the stack pointer.
+/* Says that this frame's value of a register is saved at `address`, for a cursor started from a
+ * fiber's saved registers. It must not be the pc or the stack pointer.
  *
  * Returns 0, or UNSPOOL_ERROR_INVALID_ARGUMENT.
  *
@@ -193,6 +194,14 @@ UNSPOOL_API int unspool_cursor_cfa(const unspool_cursor *cursor, uint64_t *cfa);
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_cursor_procedure(const unspool_cursor *cursor,
                                          unspool_procedure *procedure);
+
+/* Describes the function that holds `address`, from the tables and not from the cache.
+ *
+ * Returns as unspool_cursor_procedure does.
+ *
+ * Async-signal-safe on the local address space. */
+UNSPOOL_API int unspool_space_procedure(unspool_space *space, uint64_t address,
+                                        unspool_procedure *procedure);
 
 /* Tells whether the frame is a signal trampoline, so that the next one was interrupted.
  *

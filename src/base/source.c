@@ -7,6 +7,8 @@ enum {
     CHUNK_SIZE = 8 << 10
 };
 
+const struct source source_own_memory = {.size = UINTPTR_MAX};
+
 int source_read(const struct source *source, uint64_t offset, void *buffer, size_t size)
 {
     if (!range_fits(offset, size, source->size))

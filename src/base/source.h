@@ -29,6 +29,9 @@ struct region {
     uint64_t offset; /* In the source. */
 };
 
+/* This process's memory by address, read in place: only for what is sure to be readable. */
+extern const struct source source_own_memory;
+
 /* Makes a source of bytes that stay readable. */
 static inline struct source source_over(const void *bytes, size_t size)
 {

@@ -51,7 +51,7 @@ void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end)
     uint64_t count = min_u64((end - 1) / CACHE_RANGE_GRANULE - first + 1, CACHE_RANGE_FLOORS);
     for (uint64_t i = 0; i < count; i++)
         raise_floor(&cache->storage->range_floors[(first + i) % CACHE_RANGE_FLOORS], generation);
-    raise_floor(&cache->highest_range_floor, generation);
+    atomic_fetch_add(&cache->range_changes, 1);
 }
 
 uint64_t cache_get(struct cache *cache, uint64_t key, struct cache_value *value)
@@ -106,13 +106,21 @@ static void put_in_table(struct cache *cache, uint64_t key, struct cache_value v
     table_put(&table, key, value, generation);
 }
 
+/* A discard that was under way at a fork never ends in the child. */
+static bool is_being_discarded(struct cache *cache)
+{
+    int process = atomic_load(&cache->discarder);
+    return process != 0 && (process == system_process_id() ||
+                            !atomic_compare_exchange_strong(&cache->discarder, &process, 0));
+}
+
 void cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
 {
     if (atomic_load(&cache->plugin) && plugin_put(cache, key, value, generation))
         return;
     /* Seq_cst: either flush_and_discard sees this writer, or this writer sees it. */
     atomic_fetch_add(&cache->writers, 1);
-    if (atomic_load(&cache->discards) == 0)
+    if (!is_being_discarded(cache))
         put_in_table(cache, key, value, generation);
     atomic_fetch_sub(&cache->writers, 1);
 }
@@ -135,16 +143,17 @@ static struct cache_set *reserve_large_sets(struct cache *cache)
  * writer is in, the pages stay until the next resize: nobody waits. */
 static void flush_and_discard(struct cache *cache)
 {
-    atomic_fetch_add(&cache->discards, 1);
-    bool has_writers = atomic_load(&cache->writers) != 0;
+    int nobody = 0;
+    bool is_ours = atomic_compare_exchange_strong(&cache->discarder, &nobody, system_process_id());
+    bool may_discard = is_ours && atomic_load(&cache->writers) == 0;
     cache_invalidate(cache);
     struct cache_set *large_sets = atomic_load(&cache->large_sets);
-    if (!has_writers) {
+    if (may_discard)
         pages_discard(cache->storage->sets, sizeof cache->storage->sets);
-        if (large_sets)
-            pages_discard(large_sets, LARGE_TABLE_SIZE);
-    }
-    atomic_fetch_sub(&cache->discards, 1);
+    if (may_discard && large_sets)
+        pages_discard(large_sets, LARGE_TABLE_SIZE);
+    if (is_ours)
+        atomic_store(&cache->discarder, 0);
 }
 
 int cache_resize(struct cache *cache, size_t entries)
@@ -164,13 +173,6 @@ int cache_resize(struct cache *cache, size_t entries)
     atomic_store(&cache->table, (char *)sets + first_order);
     flush_and_discard(cache);
     return 1 << order;
-}
-
-void cache_reset_after_fork(struct cache *cache)
-{
-    atomic_store(&cache->discards, 0);
-    atomic_store(&cache->is_being_set, false);
-    grace_reset(&cache->plugin_readers);
 }
 
 void cache_destroy(struct cache *cache)

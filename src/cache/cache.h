@@ -28,7 +28,7 @@ struct cache {
     /* What a hit reads. The table's address and order share a word, so that they change as one. */
     _Alignas(CACHE_LINE_SIZE) _Atomic(char *) table;
     _Atomic uint64_t floor;
-    _Atomic uint64_t highest_range_floor;
+    _Atomic uint64_t range_changes; /* Counts finished calls of cache_invalidate_range. */
     _Atomic(const unspool_cache *) plugin;
     struct cache_storage *storage;
 
@@ -37,7 +37,7 @@ struct cache {
     _Atomic uint64_t evictions;
     _Atomic uint64_t flushes;
     atomic_uint writers;
-    atomic_uint discards;    /* Resizes that are giving pages back; writers keep out meanwhile. */
+    atomic_int discarder;    /* The process in which a resize is giving pages back, or 0. */
     atomic_uint order_limit; /* The table grows to this as it fills, to touch few pages at first. */
     _Atomic(struct cache_set *) large_sets;
 
@@ -97,8 +97,6 @@ void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end);
 int cache_resize(struct cache *cache, size_t entries);
 int cache_set(struct cache *cache, const unspool_cache *plugin);
 
-/* Forgets the other threads, in the child of a fork. */
-void cache_reset_after_fork(struct cache *cache);
 void cache_destroy(struct cache *cache);
 
 #endif

@@ -89,6 +89,7 @@ static int read_image(struct module_layout *layout, const struct arch *arch, con
     if (error)
         return error;
     layout->header = elf->base;
+    layout->headers_size = sizeof(Elf64_Ehdr) + elf->segments.size;
     read_loaded_build_id(layout, arch, elf);
     return 0;
 }

@@ -12,6 +12,7 @@ libinternal_la_SOURCES += \
 	src/space/module.h \
 	src/space/module_table.c \
 	src/space/rows.c \
+	src/space/set_cache.c \
 	src/space/space.c \
 	src/space/space.h \
 	src/space/tables.c \

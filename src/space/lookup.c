@@ -59,8 +59,9 @@ static int find_fde(struct lookup *lookup, enum module_use use)
     return debug_error == UNSPOOL_ERROR_NO_UNWIND_DATA ? error : debug_error;
 }
 
-static int look_in_modules(unspool_space *space, enum module_use use, struct lookup *lookup)
+int lookup_in_modules(unspool_space *space, enum module_use use, struct lookup *lookup)
 {
+    lookup->kind = LOOKUP_NOTHING;
     int error = space_find_module(space, lookup->address, use, &lookup->module);
     if (error) {
         lookup->module = NULL;
@@ -81,7 +82,7 @@ int space_lookup(unspool_space *space, uint64_t address, enum module_use use, st
     lookup->is_settled = true;
     int error = space_find_code(space, address, &lookup->code);
     if (error == UNSPOOL_ERROR_NOT_FOUND || error == UNSPOOL_ERROR_NO_UNWIND_DATA)
-        return look_in_modules(space, use, lookup);
+        return lookup_in_modules(space, use, lookup);
     if (error)
         return error;
     lookup->is_generated = true;
@@ -98,9 +99,9 @@ int space_lookup(unspool_space *space, uint64_t address, enum module_use use, st
     case CODE_ELSEWHERE:
         lookup->shift = lookup->code.other_bias;
         lookup->address -= lookup->shift;
-        return look_in_modules(lookup->code.other, USE_FRAME, lookup);
+        return lookup_in_modules(lookup->code.other, USE_FRAME, lookup);
     default:
-        return look_in_modules(space, use, lookup);
+        return lookup_in_modules(space, use, lookup);
     }
 }
 

@@ -30,6 +30,8 @@ struct lookup {
 /* Returns 0, also if it finds nothing, or a negative unspool_error. Release it either way. */
 int space_lookup(unspool_space *space, uint64_t address, enum module_use use,
                  struct lookup *lookup);
+/* Goes on to the modules, as if the registration that was found had no rules. */
+int lookup_in_modules(unspool_space *space, enum module_use use, struct lookup *lookup);
 void lookup_release(struct lookup *lookup);
 
 /* Computes the row, as cfi_find_row does. Returns UNSPOOL_ERROR_NO_UNWIND_DATA if there is none. */

@@ -16,7 +16,8 @@ struct module_layout {
     uint64_t start;
     uint64_t end;
     uint64_t bias;
-    uint64_t header; /* The ELF header, or 0 if the target's memory does not hold it. */
+    uint64_t header;       /* The ELF header, or 0 if the target's memory does not hold it. */
+    uint64_t headers_size; /* From there to the end of the program headers. */
     uint64_t entry;
     struct extent code;          /* From the first executable segment to the end of the last. */
     struct extent frame_header;  /* .eh_frame_hdr */
@@ -57,7 +58,7 @@ enum module_lifetime {
 };
 
 enum {
-    MODULE_IDENTITY_WORDS = 6
+    MODULE_IDENTITY_WORDS = 5
 };
 
 /* Modules live in slots that are reused but never unmapped. A holder of a reference may read every

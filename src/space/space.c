@@ -108,11 +108,6 @@ void unspool_space_set_warning_handler(unspool_space *space, unspool_warning_han
     space->warning_data = data;
 }
 
-int unspool_cache_set(unspool_space *space, const unspool_cache *cache)
-{
-    return cache_set(&space->cache, cache);
-}
-
 int unspool_cache_resize(unspool_space *space, size_t entries)
 {
     int size = cache_resize(&space->cache, entries);

@@ -38,6 +38,9 @@ struct space_backend {
     /* Tells whether an address outside every module is executable: 1, 0, or -1 if it cannot. */
     int (*is_code)(unspool_space *space, uint64_t address);
 
+    /* Reads one of the architecture's `constants` that a cursor was not given. */
+    int (*read_constant)(unspool_space *space, unsigned slot, uint64_t *value);
+
     /* Describes the module at `address`, which the space does not know yet, in a zeroed `module`:
      * at least its layout. Returns UNSPOOL_ERROR_NOT_FOUND if there is none. */
     int (*discover)(unspool_space *space, uint64_t address, enum module_use use,

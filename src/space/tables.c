@@ -1,8 +1,6 @@
 /* Finds a module's .eh_frame, .debug_frame and .ARM.exidx, whatever headers it has or lacks. */
 #include "space/tables.h"
 
-static const struct source own_memory = {.size = UINTPTR_MAX};
-
 static struct cfi_format format_for(const struct module *module, uint64_t bias)
 {
     const struct module_layout *layout = &module->layout;
@@ -46,9 +44,9 @@ static int open_from(struct cfi_section *section, const struct source *bytes, ui
 int module_find_fde_in_place(const struct module *module, uint64_t address, struct cfi_fde *fde)
 {
     struct cfi_table table = {.section.format = format_for(module, 0)};
-    if (open_header(module, &own_memory, &table, NULL) < 0 || table.header.count == 0 ||
-        open_from(&table.section, &own_memory, table.header.eh_frame, module->layout.frame_segment,
-                  NULL) < 0)
+    if (open_header(module, &source_own_memory, &table, NULL) < 0 || table.header.count == 0 ||
+        open_from(&table.section, &source_own_memory, table.header.eh_frame,
+                  module->layout.frame_segment, NULL) < 0)
         return UNSPOOL_ERROR_UNSUPPORTED;
     return cfi_find_fde(&table, address, fde);
 }
@@ -97,8 +95,8 @@ int module_find_fde_slowly(struct module *module, uint64_t address, struct cfi_f
 {
     struct cfi_table table = {.section.format = format_for(module, 0)};
     uint64_t start =
-        open_header(module, &own_memory, &table, NULL) == 0 ? table.header.eh_frame : 0;
-    if (open_by_segments(module, NULL, &own_memory, start, &table.section, NULL) < 0)
+        open_header(module, &source_own_memory, &table, NULL) == 0 ? table.header.eh_frame : 0;
+    if (open_by_segments(module, NULL, &source_own_memory, start, &table.section, NULL) < 0)
         return UNSPOOL_ERROR_NO_MEMORY;
     return cfi_find_fde(&table, address, fde);
 }
@@ -116,7 +114,7 @@ static int read_from_file(const struct source *source, uint64_t address, void *b
 static const struct source *choose_bytes(struct module *module, struct module_tables *tables)
 {
     if (module->is_in_place && module->lifetime == MODULE_LASTING)
-        return &own_memory;
+        return &source_own_memory;
     if (module_open_file(module, &tables->file) < 0)
         return &module->space->memory;
     tables->bias = module->layout.bias;

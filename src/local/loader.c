@@ -1,0 +1,271 @@
+/* Finds loaded objects through _dl_find_object, or else the list that debuggers use (link.h).
+ *
+ * dl_iterate_phdr is of no use: it takes a lock. The list can change under us, so the part past the
+ * objects loaded at start-up is read only through the kernel. */
+#include "local/loader.h"
+
+#include "base/number.h"
+#include "base/peek.h"
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum {
+    OBJECTS_LIMIT = 1 << 16,
+    HEADER_SEARCH_PAGES = 1 << 14,
+    VACANT_GRANULE_BITS = 20,
+    VACANT_GRANULES = 64,
+};
+
+enum attempt {
+    BY_FIND_OBJECT,
+    AS_PROGRAM,
+    AS_VDSO,
+    BY_LIST,
+    ATTEMPTS
+};
+
+/* struct r_debug_extended: from version 2, it chains the namespaces of dlmopen. */
+struct debug_list {
+    struct r_debug base;
+    uintptr_t next;
+};
+
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+#pragma weak _dl_find_object
+int (*loader_find_object)(void *, struct dl_find_object *) = _dl_find_object;
+#else
+int (*loader_find_object)(void *, struct dl_find_object *);
+struct dl_find_object {
+    void *dlfo_map_start, *dlfo_map_end;
+    struct link_map *dlfo_link_map;
+};
+#endif
+
+#ifdef __GLIBC__
+static const bool loader_can_unload = true;
+#else
+static const bool loader_can_unload = false; /* musl's dlclose does nothing. */
+#endif
+
+/* These are the same whoever works them out, so they need no ordering. */
+static _Atomic uintptr_t program_header;
+static _Atomic(const volatile struct r_debug *) debug_list;
+static _Atomic uintptr_t vacant_granules[VACANT_GRANULES];
+
+static bool starts_with_magic(uintptr_t address)
+{
+    char magic[SELFMAG];
+    return peek_read(address, magic, sizeof magic) == 0 && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* Program headers follow the ELF header, unless a tool such as patchelf has moved them. */
+static uintptr_t find_program_header(void)
+{
+    uintptr_t table = system_auxiliary(AT_PHDR);
+    const ElfW(Phdr) *segments = pointer_to(table);
+    size_t count = table ? system_auxiliary(AT_PHNUM) : 0;
+    const ElfW(Phdr) *self = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (segments[i].p_type == PT_PHDR)
+            self = &segments[i];
+        else if (segments[i].p_type == PT_LOAD && self && segments[i].p_offset == 0)
+            return table - self->p_vaddr + segments[i].p_vaddr;
+    }
+    uintptr_t page = (uintptr_t)align_down(table, SMALLEST_PAGE_SIZE);
+    return table && memcmp(pointer_to(page), ELFMAG, SELFMAG) == 0 ? page : 0;
+}
+
+static uintptr_t get_program_header(void)
+{
+    uintptr_t header = atomic_load_explicit(&program_header, memory_order_relaxed);
+    if (!header) {
+        header = find_program_header();
+        atomic_store_explicit(&program_header, header, memory_order_relaxed);
+    }
+    return header;
+}
+
+/* DT_DEBUG is the way: a program that names _r_debug gets a copy, which goes stale. */
+static const struct r_debug *find_debug_list(void)
+{
+    const ElfW(Phdr) *segments = pointer_to(system_auxiliary(AT_PHDR));
+    size_t count = get_program_header() ? system_auxiliary(AT_PHNUM) : 0;
+    uintptr_t bias = 0;
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD && segments[i].p_offset == 0)
+            bias = get_program_header() - segments[i].p_vaddr;
+    for (size_t i = 0; i < count; i++) {
+        if (segments[i].p_type != PT_DYNAMIC)
+            continue;
+        for (const ElfW(Dyn) *entry = pointer_to(bias + segments[i].p_vaddr); entry->d_tag; entry++)
+            if (entry->d_tag == DT_DEBUG)
+                return pointer_to(entry->d_un.d_ptr);
+    }
+    return NULL;
+}
+
+static const volatile struct r_debug *get_debug_list(void)
+{
+    const volatile struct r_debug *list = atomic_load_explicit(&debug_list, memory_order_relaxed);
+    if (!list) {
+        list = find_debug_list();
+        atomic_store_explicit(&debug_list, list, memory_order_relaxed);
+    }
+    return list;
+}
+
+bool loader_is_quiet(void)
+{
+    const volatile struct r_debug *list = get_debug_list();
+    return !list || list->r_state == RT_CONSISTENT;
+}
+
+static bool is_interpreter(const struct link_map *map, const volatile struct r_debug *list)
+{
+    return map->l_addr == list->r_ldbase;
+}
+
+/* The loader is itself an object of start-up, and dlopen only appends, so all before it are too.
+ * Those of start-up that come after it cannot be told from the rest, and are merely checked. */
+static bool is_from_start_up(uintptr_t link_map)
+{
+    const volatile struct r_debug *list = get_debug_list();
+    if (!list || list->r_ldbase == 0)
+        return false;
+    for (const struct link_map *map = list->r_map; map; map = map->l_next) {
+        if ((uintptr_t)map == link_map)
+            return true;
+        if (is_interpreter(map, list))
+            break;
+    }
+    return false;
+}
+
+int loader_find(uintptr_t address, struct loaded_object *object)
+{
+    struct dl_find_object found;
+    if (!loader_find_object)
+        return -1;
+    if (loader_find_object(pointer_to(address), &found) != 0)
+        return 0;
+    *object = (struct loaded_object){.header = (uintptr_t)found.dlfo_map_start,
+                                     .end = (uintptr_t)found.dlfo_map_end,
+                                     .link_map = (uintptr_t)found.dlfo_link_map};
+    return 1;
+}
+
+uintptr_t loader_name_of(uintptr_t link_map)
+{
+    struct link_map map;
+    return link_map && peek_read(link_map, &map, sizeof map) == 0 ? (uintptr_t)map.l_name : 0;
+}
+
+/* The dynamic section follows the code in every linker's layout. */
+static bool is_better_match(const struct link_map *map, const struct link_map *best,
+                            uintptr_t address)
+{
+    if (map->l_addr > address && map->l_addr <= (uintptr_t)map->l_ld)
+        return false;
+    bool is_before = address < (uintptr_t)map->l_ld;
+    if (is_before != (address < (uintptr_t)best->l_ld) && best->l_ld)
+        return is_before ? map->l_addr >= best->l_addr || map->l_addr == 0
+                         : map->l_addr > best->l_addr;
+    return !best->l_ld || (is_before ? map->l_ld < best->l_ld : map->l_ld > best->l_ld);
+}
+
+static uintptr_t search_list(uintptr_t address, struct link_map *best)
+{
+    uintptr_t found = 0;
+    unsigned count = 0;
+    struct debug_list list = {.next = (uintptr_t)get_debug_list()};
+    while (list.next && count++ < OBJECTS_LIMIT) {
+        uintptr_t at = list.next;
+        list.next = 0;
+        if (peek_read(at, &list.base, sizeof list.base) < 0 ||
+            (list.base.r_version >= 2 && peek_read(at, &list, sizeof list) < 0))
+            break;
+        struct link_map map;
+        for (at = (uintptr_t)list.base.r_map;
+             at && count++ < OBJECTS_LIMIT && peek_read(at, &map, sizeof map) == 0;
+             at = (uintptr_t)map.l_next) {
+            if (map.l_ld && is_better_match(&map, best, address)) {
+                *best = map;
+                found = at;
+            }
+        }
+    }
+    return found;
+}
+
+/* A library is nearly always linked at 0, which puts its header at its bias. */
+static uintptr_t find_header(const struct link_map *map, uintptr_t address)
+{
+    if (starts_with_magic(map->l_addr))
+        return map->l_addr;
+    uintptr_t page =
+        (uintptr_t)align_down(min_size(address, (uintptr_t)map->l_ld), SMALLEST_PAGE_SIZE);
+    for (unsigned count = 0; count < HEADER_SEARCH_PAGES && peek_extent(page, 1) != 0; count++) {
+        if (starts_with_magic(page))
+            return page;
+        page -= SMALLEST_PAGE_SIZE;
+    }
+    return 0;
+}
+
+/* With _dl_find_object, the list adds only an object whose IFUNC resolvers are running. That is not
+ * worth a search at every frame of a JIT, so each granule of addresses gets just one. */
+static bool is_worth_searching(uintptr_t address)
+{
+    uintptr_t granule = (address >> VACANT_GRANULE_BITS) + 1;
+    _Atomic uintptr_t *vacant = &vacant_granules[granule % VACANT_GRANULES];
+    return !loader_find_object ||
+           atomic_exchange_explicit(vacant, granule, memory_order_relaxed) != granule;
+}
+
+static int suggest_from_list(uintptr_t address, struct loaded_object *object)
+{
+    struct link_map map = {0};
+    if (address < SMALLEST_PAGE_SIZE || !is_worth_searching(address))
+        return 0;
+    *object = (struct loaded_object){.link_map = search_list(address, &map)};
+    object->header = object->link_map ? find_header(&map, address) : 0;
+    return object->header != 0;
+}
+
+static int suggest_from_find_object(uintptr_t address, struct loaded_object *object)
+{
+    if (loader_find(address, object) <= 0)
+        return 0;
+    /* For a program with gaps it gives one segment, whose start is no header. A program's entry is
+     * the head of the list, and in a static one it is the only entry without dlopen. */
+    const volatile struct r_debug *list = get_debug_list();
+    bool is_program =
+        list ? object->link_map == (uintptr_t)list->r_map : !starts_with_magic(object->header);
+    return !is_program && object->header != get_program_header() &&
+           object->header != system_auxiliary(AT_SYSINFO_EHDR);
+}
+
+int loader_suggest(uintptr_t address, unsigned attempt, struct loaded_object *object)
+{
+    if (attempt >= ATTEMPTS)
+        return -1;
+    if (attempt == AS_PROGRAM || attempt == AS_VDSO) {
+        *object = (struct loaded_object){.header = attempt == AS_PROGRAM
+                                                       ? get_program_header()
+                                                       : system_auxiliary(AT_SYSINFO_EHDR),
+                                         .is_lasting = true,
+                                         .is_program = attempt == AS_PROGRAM,
+                                         .is_vdso = attempt == AS_VDSO};
+        return object->header != 0 && object->header <= address;
+    }
+    int result = attempt == BY_FIND_OBJECT ? suggest_from_find_object(address, object)
+                                           : suggest_from_list(address, object);
+    if (result > 0)
+        object->is_lasting = !loader_can_unload || is_from_start_up(object->link_map);
+    return result;
+}

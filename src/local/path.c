@@ -1,0 +1,175 @@
+/* Works out where a module came from, by the loader's name for it and by /proc. */
+#include "local/path.h"
+
+#include "base/hash.h"
+#include "base/maps.h"
+#include "base/peek.h"
+#include "base/system.h"
+#include "local/identity.h"
+
+#include <limits.h>
+#include <sys/auxv.h>
+
+/* It divides every page size, so no piece crosses into a page that the string does not. */
+enum {
+    NAME_PIECE_SIZE = 128,
+    MAPS_LINE_ROOM = PATH_MAX + 128
+};
+
+static const char maps_path[] = "/proc/self/maps";
+static const char program_link[] = "/proc/self/exe";
+
+/* Reads the next piece of a string. Returns its length, and sets `*name` to 0 after the last. */
+static size_t read_piece(uintptr_t *name, char piece[NAME_PIECE_SIZE])
+{
+    size_t size = NAME_PIECE_SIZE - *name % NAME_PIECE_SIZE;
+    if (peek_read(*name, piece, size) < 0)
+        size = 0;
+    const char *end = memchr(piece, 0, size);
+    *name = end || size == 0 ? 0 : *name + size;
+    return end ? (size_t)(end - piece) : size;
+}
+
+static void add_name(struct text *text, uintptr_t name)
+{
+    char piece[NAME_PIECE_SIZE];
+    while (name && !text_is_truncated(text))
+        text_add_bytes(text, piece, read_piece(&name, piece));
+}
+
+uint64_t path_print_name(uintptr_t name)
+{
+    char piece[NAME_PIECE_SIZE];
+    uint64_t print = 0;
+    /* Byte by byte, so that it does not matter where the pieces break. */
+    for (size_t total = 0; name && total < PATH_MAX;) {
+        size_t length = read_piece(&name, piece);
+        for (size_t i = 0; i < length; i++)
+            print = hash_word(print, (uint8_t)piece[i]);
+        total += length;
+    }
+    return print;
+}
+
+/* A search for the first mapping of a file in a module's range. Code that a huge-page loader has
+ * copied has none of its own. */
+struct mapping_search {
+    const struct module_layout *layout;
+    struct text *path; /* May be NULL. */
+    struct mapping found;
+};
+
+static int match_mapping(void *data, const struct mapping *mapping)
+{
+    struct mapping_search *search = data;
+    if (mapping->start >= search->layout->end)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    if (mapping->end <= search->layout->start || mapping->inode == 0)
+        return 0;
+    search->found = *mapping;
+    if (search->path)
+        text_add_bytes(search->path, mapping->path, mapping->path_length);
+    return 1;
+}
+
+static bool find_mapping(struct mapping_search *search)
+{
+    char *buffer = pages_map(MAPS_LINE_ROOM);
+    if (!buffer)
+        return false;
+    int result = maps_list(maps_path, buffer, MAPS_LINE_ROOM, match_mapping, search);
+    pages_unmap(buffer, MAPS_LINE_ROOM);
+    return result > 0;
+}
+
+static bool is_program(const struct module *module)
+{
+    return range_holds(module->layout.start, module->layout.end, system_auxiliary(AT_PHDR));
+}
+
+static void add_given_name(struct text *path, const struct module *module)
+{
+    add_name(path, is_program(module) ? system_auxiliary(AT_EXECFN) : identity_loader_name(module));
+}
+
+/* A relative name is lost at chdir, and one in /proc when its descriptor closes. */
+static bool is_lasting_name(const char *name)
+{
+    static const char proc[] = "/proc/";
+    return name[0] == '/' && strncmp(name, proc, sizeof proc - 1) != 0;
+}
+
+static void write_path(struct module *module, char buffer[PATH_MAX])
+{
+    struct text path = text_over(buffer, PATH_MAX);
+    add_name(&path, identity_loader_name(module));
+    if (is_lasting_name(buffer))
+        return;
+    path = text_over(buffer, PATH_MAX);
+    if (!find_mapping(&(struct mapping_search){.layout = &module->layout, .path = &path}) &&
+        !(is_program(module) && system_read_link(program_link, buffer, PATH_MAX) == 0))
+        add_given_name(&path, module);
+}
+
+const char *path_find(unspool_space *space, struct module *module)
+{
+    (void)space;
+    if (module->is_whole_image)
+        return "[vdso]";
+    char *buffer = pages_map(PATH_MAX);
+    if (!buffer)
+        return NULL;
+    write_path(module, buffer);
+    const char *path = arena_copy_string(&module->arena, buffer, strlen(buffer));
+    pages_unmap(buffer, PATH_MAX);
+    return path;
+}
+
+/* It takes a privilege, but it is the only way to a deleted library. */
+static void add_mapped_file(struct text *path, const struct module *module)
+{
+    struct mapping_search search = {.layout = &module->layout};
+    if (!find_mapping(&search))
+        return;
+    text_add(path, "/proc/self/map_files/");
+    text_add_hex(path, search.found.start, 0);
+    text_add(path, "-");
+    text_add_hex(path, search.found.end, 0);
+}
+
+bool path_locate_file(unspool_space *space, struct module *module, unsigned attempt,
+                      struct text *path)
+{
+    enum {
+        OWN_PATH,
+        PROGRAM_LINK,
+        GIVEN_NAME,
+        MAPPED_FILE,
+        ATTEMPTS
+    };
+    (void)space;
+    if (attempt == OWN_PATH)
+        text_add(path, module_path(module));
+    else if (attempt == PROGRAM_LINK && is_program(module))
+        text_add(path, program_link);
+    else if (attempt == GIVEN_NAME)
+        add_given_name(path, module);
+    else if (attempt == MAPPED_FILE)
+        add_mapped_file(path, module);
+    return attempt < ATTEMPTS;
+}
+
+/* The mapping names the very inode that is loaded, and the stamp tells whether that was rewritten.
+ * An inode that we have read from stays mapped by us, so its number cannot be reused. */
+uint64_t path_print_file(struct module *module)
+{
+    struct file_stamp stamp = {0};
+    struct mapping_search search = {.layout = &module->layout};
+    char first[sizeof "/proc/"] = "";
+    struct text name = text_over(first, sizeof first);
+    add_name(&name, identity_loader_name(module));
+    if (file_stamp_path(module_path(module), &stamp) < 0 || !is_lasting_name(first))
+        find_mapping(&search);
+    uint64_t print = hash_word(hash_word(0, search.found.device), search.found.inode);
+    return hash_bytes(print, &stamp, sizeof stamp);
+}

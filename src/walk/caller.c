@@ -1,0 +1,132 @@
+/* Works out the caller from what is certain: a plain rule, a signal frame, or a runtime's hook. */
+#include "walk/caller.h"
+
+int cursor_read(struct cursor *cursor, unsigned slot, uint64_t *value)
+{
+    unspool_space *space = cursor->memory.space;
+    int error = registers_read(&cursor->registers, &cursor->memory, slot, value);
+    if (error != UNSPOOL_ERROR_UNKNOWN_REGISTER)
+        return error;
+    if ((space->arch->constants & SLOT_BIT(slot)) && space->backend->read_constant)
+        return space->backend->read_constant(space, slot, value);
+    if (cursor->flags & CURSOR_SPARSE)
+        cursor->flags |= CURSOR_WANTS_REGISTERS;
+    return error;
+}
+
+int caller_load_pc(struct cursor *cursor, struct caller *caller, uint64_t address)
+{
+    caller->registers.pc_address = address & arch_address_mask(cursor->memory.space->arch);
+    return memory_load(&cursor->memory, address, cursor->memory.word_size,
+                       &caller->registers.words[SLOT_PC]);
+}
+
+/* A frame record can leave the stack pointer unknown. But a function that saves the frame pointer
+ * on such a target also points it at that slot, which places the rest of the frame. */
+static int anchor_by_frame_pointer(struct cursor *cursor, struct cache_value rule, uint64_t *anchor,
+                                   struct caller *caller)
+{
+    if (rule_fp_position(rule) == 0)
+        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
+    int error = cursor_read(cursor, SLOT_FP, anchor);
+    *anchor -= (uint64_t)((int64_t)rule_fp_position(rule) * cursor->memory.word_size);
+    caller->provenance = cursor->provenance;
+    return error;
+}
+
+static int find_anchor(struct cursor *cursor, struct cache_value rule, uint64_t *anchor,
+                       struct caller *caller)
+{
+    unsigned base = SLOT_SP + (rule_flags(rule) & RULE_BASE_MASK);
+    if (base == SLOT_SP && (cursor->flags & CURSOR_SP_IS_BOUND))
+        return anchor_by_frame_pointer(cursor, rule, anchor, caller);
+    int error = cursor_read(cursor, base, anchor);
+    *anchor += (uint64_t)(int64_t)rule_offset(rule);
+    return error;
+}
+
+int caller_by_rule(struct cursor *cursor, struct cache_value rule, struct caller *caller)
+{
+    size_t word_size = cursor->memory.word_size;
+    uint64_t anchor = 0;
+    int error = find_anchor(cursor, rule, &anchor, caller);
+    caller->cfa = anchor + rule_cfa_distance(rule);
+    if (!error && rule_has(rule, RULE_REALIGNED))
+        error = memory_load(&cursor->memory, anchor, word_size, &caller->cfa);
+    if (!error)
+        error = caller_load_pc(cursor, caller, caller->cfa - rule_cfa_distance(rule));
+    if (error)
+        return error;
+    caller->cfa &= arch_address_mask(cursor->memory.space->arch);
+    caller->registers.words[SLOT_SP] = caller->cfa;
+    registers_apply_saves(&caller->registers, rule, anchor, word_size);
+    if (rule_has(rule, RULE_PARTIAL))
+        caller->registers.known &= SLOTS_ALWAYS_KNOWN | SLOT_BIT(SLOT_FP);
+    return 1;
+}
+
+int caller_by_trampoline(struct cursor *cursor, const struct trampoline *trampoline,
+                         struct caller *caller)
+{
+    const struct arch *arch = cursor->memory.space->arch;
+    const uint16_t *offsets = arch->signal_context->offsets;
+    struct registers *registers = &caller->registers;
+    /* Less 1, to undo PRESENT. */
+    uint64_t base = cursor->registers.words[SLOT_SP] + (uint64_t)(trampoline->context_offset - 1);
+    registers->known &= SLOTS_ALWAYS_KNOWN | arch->constants;
+    for (unsigned slot = SLOT_FP; slot < SLOT_LIMIT; slot++)
+        if (offsets[slot] != 0)
+            registers_set_address(registers, slot, base + offsets[slot]);
+    int error =
+        memory_load(&cursor->memory, base + offsets[SLOT_SP], arch->word_size, &caller->cfa);
+    if (!error)
+        error = caller_load_pc(cursor, caller, base + offsets[SLOT_PC]);
+    registers->words[SLOT_SP] = caller->cfa;
+    caller->signal_context = trampoline->position == 0 ? base + 1 : 0;
+    caller->provenance.method = UNSPOOL_METHOD_SIGNAL_FRAME;
+    caller->provenance.is_interrupted = true;
+    return error ? error : 1;
+}
+
+static NOINLINE int caller_by_hook(struct cursor *cursor, const struct generated_code *code,
+                                   struct caller *caller)
+{
+    /* There is no telling which registers a hook reads. */
+    if (cursor->flags & CURSOR_SPARSE) {
+        cursor->flags |= CURSOR_WANTS_REGISTERS;
+        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
+    }
+    unspool_cursor copy;
+    struct cursor *frame = cursor_of(&copy);
+    *frame = *cursor;
+    frame->flags |= CURSOR_IN_HOOK;
+    int result = code->step(code->step_data, &copy);
+    if (result <= 0)
+        return result;
+    caller->registers = frame->registers;
+    caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
+    caller->registers.visible_scratch = 0;
+    caller->cfa = caller->registers.words[SLOT_SP];
+    caller->provenance.method = UNSPOOL_METHOD_HOOK;
+    /* The hook does not say where it read the pc, so its word is taken that the frame has one. */
+    caller->is_vouched_for = true;
+    return 1;
+}
+
+int caller_by_lookup(struct cursor *cursor, struct caller *caller)
+{
+    unspool_space *space = cursor->memory.space;
+    enum module_use use = memory_module_use(&cursor->memory);
+    struct lookup lookup;
+    int result = space_lookup(space, cursor_lookup_address(cursor), use, &lookup);
+    if (!result && lookup.kind == LOOKUP_HOOK) {
+        space_release_code(&lookup.code);
+        result = caller_by_hook(cursor, &lookup.code, caller);
+        if (result == UNSPOOL_ERROR_NO_UNWIND_DATA && lookup_in_modules(space, use, &lookup) == 0)
+            result = caller_by_row(cursor, &lookup, caller);
+    } else if (!result) {
+        result = caller_by_row(cursor, &lookup, caller);
+    }
+    lookup_release(&lookup);
+    return result;
+}

@@ -1,0 +1,147 @@
+/* Works out the caller where there is no table: by a frame record, or by there being no frame. */
+#include "walk/caller.h"
+#include "walk/find.h"
+
+static uint64_t word_at(const struct cursor *cursor, uint64_t base, int index)
+{
+    return base + (uint64_t)((int64_t)index * cursor->memory.word_size);
+}
+
+static bool is_plausible(struct cursor *cursor, const struct caller *caller)
+{
+    unspool_space *space = cursor->memory.space;
+    return is_return_site(space, &cursor->checked,
+                          caller->registers.words[SLOT_PC] & return_address_mask(space));
+}
+
+/* Steps a function that has pushed `pushed` words since it was called, and changed nothing else. */
+static int leave_entry(struct cursor *cursor, int pushed, struct caller *caller)
+{
+    const struct arch *arch = cursor->memory.space->arch;
+    struct registers *registers = &caller->registers;
+    uint64_t top = word_at(cursor, cursor->registers.words[SLOT_SP], pushed);
+    caller->cfa = registers->words[SLOT_SP] = top + arch->call_pushes;
+    if (arch->call_pushes)
+        return caller_load_pc(cursor, caller, top);
+    return cursor_read(cursor, SLOT_LINK, &registers->words[SLOT_PC]);
+}
+
+/* Between the push of the frame pointer and the move to it, the register equals the top of the
+ * stack. */
+static bool is_half_built(struct cursor *cursor)
+{
+    uint64_t fp;
+    uint64_t top;
+    uint64_t sp = cursor->registers.words[SLOT_SP];
+    return cursor->memory.space->arch->call_pushes && cursor_read(cursor, SLOT_FP, &fp) == 0 &&
+           memory_load(&cursor->memory, sp, cursor->memory.word_size, &top) == 0 && top == fp;
+}
+
+static int follow_record(struct cursor *cursor, const struct frame_record *record,
+                         struct caller *caller)
+{
+    uint64_t base;
+    int error = cursor_read(cursor, record->slot, &base);
+    if (error)
+        return error;
+    caller->cfa = caller->registers.words[SLOT_SP] = word_at(cursor, base, record->cfa);
+    if (base % cursor->memory.word_size != 0 || base < cursor->registers.words[SLOT_SP])
+        return UNSPOOL_ERROR_NO_UNWIND_DATA;
+    return caller_load_pc(cursor, caller, word_at(cursor, base, record->return_address));
+}
+
+/* Finishes what follow_record began, once it is known to be the right record. */
+static void accept_record(const struct cursor *cursor, const struct frame_record *record,
+                          struct caller *caller)
+{
+    registers_set_address(&caller->registers, record->slot,
+                          word_at(cursor, caller->cfa, record->previous - record->cfa));
+    caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
+    caller->provenance.method = UNSPOOL_METHOD_FRAME_POINTER;
+    if (!record->cfa_is_exact)
+        caller->flags |= CURSOR_SP_IS_BOUND;
+}
+
+static int accept_entry(struct caller *caller, unsigned fallback)
+{
+    caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
+    caller->provenance = (struct provenance){UNSPOOL_METHOD_GUESS, (uint8_t)fallback, false};
+    caller->flags |= CURSOR_GUESSED;
+    return 1;
+}
+
+int caller_by_declaration(struct cursor *cursor, bool is_at_edge, struct caller *caller)
+{
+    if (is_at_edge || (cursor->provenance.is_interrupted && is_half_built(cursor))) {
+        int error = leave_entry(cursor, !is_at_edge, caller);
+        return error ? error : accept_entry(caller, 0);
+    }
+    const struct frame_record *record = &cursor->memory.space->arch->frame_records[0];
+    int error = follow_record(cursor, record, caller);
+    if (error)
+        return error;
+    accept_record(cursor, record, caller);
+    return 1;
+}
+
+static bool guess_entry(struct cursor *cursor, struct caller *caller)
+{
+    if (leave_entry(cursor, 0, caller) == 0 && is_plausible(cursor, caller))
+        return true;
+    return is_half_built(cursor) && leave_entry(cursor, 1, caller) == 0 &&
+           is_plausible(cursor, caller);
+}
+
+static int guess_record(struct cursor *cursor, struct caller *caller)
+{
+    const struct arch *arch = cursor->memory.space->arch;
+    for (unsigned i = 0; i < arch->frame_records_count; i++) {
+        const struct frame_record *record = &arch->frame_records[i];
+        if (follow_record(cursor, record, caller) < 0 || !is_plausible(cursor, caller))
+            continue;
+        /* The function may have changed any other register, and saved it who knows where. */
+        caller->registers.known &= SLOTS_ALWAYS_KNOWN | arch->constants;
+        accept_record(cursor, record, caller);
+        caller->provenance.fallback = UNSPOOL_FALLBACK_FRAME_POINTER;
+        caller->flags |= CURSOR_GUESSED;
+        return 1;
+    }
+    return UNSPOOL_ERROR_NO_UNWIND_DATA;
+}
+
+/* The psABIs end a chain with a zero frame pointer. But any code may leave a zero in that register,
+ * so it counts only at the end of a chain, or at the entry point. */
+static bool ends_chain(struct cursor *cursor, unsigned facts)
+{
+    uint64_t fp;
+    bool is_expected =
+        cursor->provenance.method == UNSPOOL_METHOD_FRAME_POINTER || (facts & FACT_PROCESS_ENTRY);
+    return is_expected && !cursor->provenance.is_interrupted &&
+           cursor_read(cursor, SLOT_FP, &fp) == 0 && fp == 0;
+}
+
+static unsigned entry_fallback(struct cursor *cursor, unsigned facts)
+{
+    uint8_t byte;
+    bool is_wild =
+        (facts & FACT_NOT_CODE) ||
+        (!(facts & FACT_IN_CODE) &&
+         source_read(&cursor->memory.space->memory, cursor_lookup_address(cursor), &byte, 1) < 0);
+    return is_wild ? UNSPOOL_FALLBACK_WILD_CALL : UNSPOOL_FALLBACK_LEAF;
+}
+
+int caller_by_fallback(struct cursor *cursor, unsigned facts, struct caller *caller)
+{
+    if (ends_chain(cursor, facts))
+        return 0;
+    /* What a guess fails to read is not the walk's fault address. */
+    uint64_t fault = cursor->memory.fault;
+    unsigned fallback = cursor->provenance.is_interrupted ? entry_fallback(cursor, facts) : 0;
+    int result = UNSPOOL_ERROR_NO_UNWIND_DATA;
+    if ((cursor->fallbacks & fallback) && guess_entry(cursor, caller))
+        result = accept_entry(caller, fallback);
+    else if (cursor->fallbacks & UNSPOOL_FALLBACK_FRAME_POINTER)
+        result = guess_record(cursor, caller);
+    cursor->memory.fault = fault;
+    return result;
+}

@@ -1,0 +1,47 @@
+/* Chooses guards for values, and checks them. */
+#include "walk/guard.h"
+
+static uint64_t floor_of(const unspool_space *space)
+{
+    return atomic_load_explicit(&space->cache.floor, memory_order_acquire);
+}
+
+bool guard_check_module(unspool_space *space, struct checked_modules *checked, unsigned guard,
+                        uint64_t floor, enum module_use use)
+{
+    /* A slot is reused only after a flush, so an unchanged floor means we checked the right module.
+     */
+    if (!space_module_is_current(space, guard, use) || floor_of(space) != floor)
+        return false;
+    checked->ids = (checked->floor == floor ? checked->ids << 16 : 0) | guard;
+    checked->floor = floor;
+    return true;
+}
+
+bool guarded_get(unspool_space *space, struct checked_modules *checked, enum module_use use,
+                 uint64_t key, uint64_t address, struct cache_value *value)
+{
+    uint64_t floor = floor_of(space);
+    uint64_t stamp = cache_get(&space->cache, key, value);
+    if (!stamp)
+        return false;
+    unsigned guard = rule_guard(*value);
+    if (guard == GUARD_NONE)
+        return true;
+    if (guard == GUARD_RANGE)
+        return cache_range_holds(&space->cache, address, stamp);
+    return guard_is_checked(checked, guard, floor) ||
+           guard_check_module(space, checked, guard, floor, use);
+}
+
+int guard_for(const struct lookup *lookup)
+{
+    const struct module *module = lookup->module;
+    if (!lookup->is_settled)
+        return -1;
+    if (module && module->lifetime != MODULE_LASTING)
+        return module->lifetime == MODULE_CHECKED ? module->id : -1;
+    if (lookup->is_generated)
+        return GUARD_RANGE;
+    return module ? GUARD_NONE : -1;
+}

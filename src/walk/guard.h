@@ -1,0 +1,35 @@
+/* Checks that a cached value is not of code that has gone, once for each module in a walk. */
+#ifndef UNSPOOL_WALK_GUARD_H
+#define UNSPOOL_WALK_GUARD_H
+
+#include "space/lookup.h"
+#include "walk/rule.h"
+
+/* The last four modules that a walk found to be loaded. Their IDs mean those modules for as long as
+ * the cache's floor stays the same. A zeroed struct is empty. */
+struct checked_modules {
+    uint64_t floor;
+    uint64_t ids;
+};
+
+static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked, unsigned guard,
+                                           uint64_t floor)
+{
+    const uint64_t lanes = UINT64_C(0x0001000100010001);
+    uint64_t differences = checked->ids ^ guard * lanes;
+    bool has_equal_lane = (differences - lanes) & ~differences & lanes << 15;
+    return has_equal_lane && checked->floor == floor;
+}
+
+/* Asks the backend about a module. `floor` is the cache's, from before the guard was read. */
+bool guard_check_module(unspool_space *space, struct checked_modules *checked, unsigned guard,
+                        uint64_t floor, enum module_use use);
+
+/* Gets a value that is about `address` from whichever cache is in use, if it is still true. */
+bool guarded_get(unspool_space *space, struct checked_modules *checked, enum module_use use,
+                 uint64_t key, uint64_t address, struct cache_value *value);
+
+/* Returns the guard for what a look-up found, or -1 if that must not be cached. */
+int guard_for(const struct lookup *lookup);
+
+#endif

@@ -1,0 +1,120 @@
+/* What the tables say of a function. A throw asks at every frame, twice, so it is cached. */
+#include "cfi/exidx.h"
+#include "walk/cursor.h"
+
+static int resolve(unspool_space *space, struct cfi_pointer pointer, uint64_t shift,
+                   uint64_t *value)
+{
+    *value = pointer.value ? pointer.value + shift : 0;
+    if (!pointer.is_indirect)
+        return 0;
+    uint64_t address = *value;
+    *value = 0;
+    return source_read(&space->memory, address, value, space->arch->word_size);
+}
+
+static NOINLINE int describe_by_row(unspool_space *space, const struct lookup *lookup,
+                                    unspool_procedure *procedure)
+{
+    struct cfi_rule rules[CFI_TRACKED_COLUMNS];
+    struct cfi_row row = {.rules = rules, .capacity = CFI_TRACKED_COLUMNS};
+    uint64_t shift = lookup->shift;
+    if (lookup->kind == LOOKUP_EXIDX) {
+        struct exidx_procedure found = {0};
+        int error = exidx_find_row(lookup->exidx, lookup->address, &found, &row);
+        procedure->start = found.start + shift;
+        procedure->end = found.end + shift;
+        procedure->personality = found.personality ? found.personality + shift : 0;
+        procedure->lsda = found.lsda ? found.lsda + shift : 0;
+        return error;
+    }
+    const struct cfi_fde *fde = &lookup->code.fde;
+    int error = lookup_row(lookup, true, &row);
+    procedure->start = fde->start + shift;
+    procedure->end = fde->end + shift;
+    procedure->arguments_size = row.arguments_size;
+    procedure->fde = fde->address ? fde->address + shift : 0;
+    if (!error)
+        error = resolve(space, fde->cie.personality, shift, &procedure->personality);
+    return error ? error : resolve(space, fde->lsda, shift, &procedure->lsda);
+}
+
+static NOINLINE int describe(unspool_space *space, uint64_t address, enum module_use use,
+                             unspool_procedure *procedure, int *guard)
+{
+    *procedure = (unspool_procedure){0};
+    struct lookup lookup;
+    int error = space_lookup(space, address, use, &lookup);
+    if (!error && lookup.kind == LOOKUP_NOTHING) {
+        error = UNSPOOL_ERROR_NO_UNWIND_DATA;
+    } else if (!error && (lookup.kind == LOOKUP_FDE || lookup.kind == LOOKUP_EXIDX)) {
+        error = describe_by_row(space, &lookup, procedure);
+    } else if (!error) {
+        procedure->start = lookup.code.start;
+        procedure->end = lookup.code.end;
+    }
+    *guard = guard_for(&lookup);
+    lookup_release(&lookup);
+    return error;
+}
+
+int unspool_space_procedure(unspool_space *space, uint64_t address, unspool_procedure *procedure)
+{
+    int guard;
+    return describe(space, address, USE_FRAME, procedure, &guard);
+}
+
+/* It takes two notes. One holds the distance back to the start, and the LSDA. The other holds the
+ * distance on to the end, the size of the arguments, and the personality routine. */
+static bool recall(const struct cursor *cursor, uint64_t address, unspool_procedure *procedure)
+{
+    struct checked_modules checked = cursor->checked;
+    struct cache_value notes[2];
+    for (unsigned i = 0; i < 2; i++) {
+        enum note_kind kind = NOTE_PROCEDURE_START + i;
+        if (!guarded_get(cursor->memory.space, &checked, memory_module_use(&cursor->memory),
+                         note_key(kind, address), address, &notes[i]) ||
+            rule_flags(notes[i]) != (RULE_SPECIAL | kind))
+            return false;
+    }
+    *procedure = (unspool_procedure){.start = address - (uint32_t)notes[0].first,
+                                     .end = address + (uint32_t)notes[1].first,
+                                     .personality = notes[1].second,
+                                     .lsda = notes[0].second,
+                                     .arguments_size = rule_facts(notes[1])};
+    return true;
+}
+
+static void remember(unspool_space *space, uint64_t address, const unspool_procedure *procedure,
+                     unsigned guard, uint64_t generation)
+{
+    if (procedure->end - procedure->start > UINT32_MAX || procedure->arguments_size > UINT8_MAX)
+        return;
+    struct cache_value start = rule_make((uint32_t)(address - procedure->start),
+                                         RULE_SPECIAL | NOTE_PROCEDURE_START, 0, procedure->lsda);
+    struct cache_value end =
+        rule_make((uint32_t)(procedure->end - address), RULE_SPECIAL | NOTE_PROCEDURE_END,
+                  (uint8_t)procedure->arguments_size, procedure->personality);
+    cache_put(&space->cache, note_key(NOTE_PROCEDURE_START, address), rule_guarded(start, guard),
+              generation);
+    cache_put(&space->cache, note_key(NOTE_PROCEDURE_END, address), rule_guarded(end, guard),
+              generation);
+}
+
+int unspool_cursor_procedure(const unspool_cursor *cursor, unspool_procedure *procedure)
+{
+    const struct cursor *own = const_cursor_of(cursor);
+    unspool_space *space = own->memory.space;
+    uint64_t address = cursor_lookup_address(own);
+    if (recall(own, address, procedure))
+        return 0;
+    uint64_t generation = cache_begin_miss(&space->cache);
+    int guard;
+    void *outer = memory_enter(&own->memory);
+    int error = describe(space, address, memory_module_use(&own->memory), procedure, &guard);
+    memory_leave(&own->memory, outer);
+    procedure->fde = 0;
+    if (!error && guard >= 0)
+        remember(space, address, procedure, (unsigned)guard, generation);
+    return error;
+}
