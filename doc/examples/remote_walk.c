@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 #include <unspool.h>
+#include <unspool/print.h>
+#include <unspool/remote.h>
 
 enum {
     MAX_FRAMES = 256

@@ -2,6 +2,7 @@
 #include "remote/generated.h"
 
 #include "base/hash.h"
+#include "space/tables.h"
 
 #include <stdlib.h>
 
@@ -82,31 +83,49 @@ static int find_in_perf_map(struct generated *generated, uint64_t address,
     return 0;
 }
 
-/* A piece of a file that a runtime has mapped a second time, as V8 does its built-ins, is no
- * ordinary module. */
-static bool is_in_loaded_module(unspool_space *space, uint64_t address)
+static bool has_fde(struct module *module, uint64_t address)
 {
-    struct module *module;
-    if (space_find_module(space, address, USE_FRAME, &module) != 0)
-        return false;
-    bool is_loaded = module->layout.header != 0;
-    module_release(module);
-    return is_loaded;
+    const struct module_tables *tables;
+    struct cfi_fde fde;
+    return module_open_tables(module, MODULE_LOADED_TABLES, &tables) == 0 &&
+           cfi_find_fde(&tables->frames, address, &fde) == 0;
+}
+
+/* V8's built-in functions are in a library, which has no symbols or tables for them. But a perf map
+ * never takes a line back, so it is not believed of code that a compiler has described. */
+static int find_in_module(struct generated *generated, struct module *module, uint64_t address,
+                          struct generated_code *code)
+{
+    return ranges_find(&generated->perf_map.symbols, address) && !has_fde(module, address)
+               ? find_in_perf_map(generated, address, code)
+               : UNSPOOL_ERROR_NOT_FOUND;
+}
+
+static int find_outside_modules(struct generated *generated, uint64_t address,
+                                struct generated_code *code)
+{
+    const struct area *area = areas_find(&generated->remote->areas, address);
+    if (!area || area->flags & AREA_NOT_CODE)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    int error = find_announced(generated, address, code);
+    return error == UNSPOOL_ERROR_NOT_FOUND ? find_in_perf_map(generated, address, code) : error;
 }
 
 static int find_anywhere(struct generated *generated, unspool_space *space, uint64_t address,
                          struct generated_code *code)
 {
     /* This comes first because it brings the areas up to date if they need to be. */
-    bool is_in_module = is_in_loaded_module(space, address);
+    struct module *module;
+    bool has_module = space_find_module(space, address, USE_FRAME, &module) == 0;
     int error = find_registered(generated, address, code);
-    if (error != UNSPOOL_ERROR_NOT_FOUND || is_in_module)
-        return error;
-    const struct area *area = areas_find(&generated->remote->areas, address);
-    if (!area || area->flags & AREA_NOT_CODE)
-        return UNSPOOL_ERROR_NOT_FOUND;
-    error = find_announced(generated, address, code);
-    return error == UNSPOOL_ERROR_NOT_FOUND ? find_in_perf_map(generated, address, code) : error;
+    /* A runtime may map a piece of a file a second time, which makes a module with no header. */
+    if (error == UNSPOOL_ERROR_NOT_FOUND)
+        error = has_module && module->layout.header
+                    ? find_in_module(generated, module, address, code)
+                    : find_outside_modules(generated, address, code);
+    if (has_module)
+        module_release(module);
+    return error;
 }
 
 static int find_generated(struct code_provider *provider, unspool_space *space, uint64_t address,

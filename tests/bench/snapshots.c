@@ -61,9 +61,15 @@ static void call_any(int depth);
         frame[1] = frame[0];                                                                       \
     }
 LINK(8)
-LINK(24) LINK(40) LINK(56) LINK(72) LINK(104) LINK(136) LINK(200)
+LINK(24)
+LINK(40)
+LINK(56)
+LINK(72)
+LINK(104)
+LINK(136)
+LINK(200)
 
-    static void call_any(int depth)
+static void call_any(int depth)
 {
     static void (*const links[])(int) = {link_8,  link_24,  link_40,  link_56,
                                          link_72, link_104, link_136, link_200};

@@ -4,6 +4,7 @@
 
 #include "unspool.h"
 #include "unspool/remote.h"
+#include "unspool/symbol.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
