@@ -1,1 +1,2 @@
-# Manual pages and examples on crash reports and decompression.
+dist_doc_DATA += doc/crash-reports.md doc/exception-backtraces.md
+dist_examples_DATA += doc/examples/crash_handler.c

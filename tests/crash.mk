@@ -1,4 +1,8 @@
-PROGRAM_TESTS += tests/unit/compress
+PROGRAM_TESTS += tests/unit/compress tests/unit/print tests/unit/raise
+SCRIPT_TESTS += tests/crash/fix.py
+if BUILD_SHARED
+SCRIPT_TESTS += tests/crash/reports.py
+endif
 
 EXTRA_PROGRAMS += tests/bench/decoders
 tests_bench_decoders_LDADD = libinternal.la -lz -ldeflate -lzstd -llzma

@@ -4,7 +4,7 @@
 #include "base/system.h"
 #include "runtime/crash_cause.h"
 #include "runtime/raise.h"
-#include "unspool/ring.h"
+#include "trace/ring.h"
 #include "unspool/trace.h"
 
 #include <fcntl.h>
@@ -123,10 +123,9 @@ static void write_items(struct crash_report *report)
         report->options.hook(report->options.data, report->descriptor, printer->symbolizer);
     if (item_begin(report))
         raise_print(printer, "this thread's last exception:", UNSPOOL_PRINT_FOLD);
-    unspool_call newest;
-    if (item_begin(report) && unspool_ring_calls(&newest, 1) > 0) {
+    if (item_begin(report) && ring_view_take().count > 0) {
         printer_say(printer, "this thread's last calls, newest first:");
-        unspool_ring_print(report->descriptor, report->named ? 0 : UNSPOOL_PRINT_RAW);
+        ring_print(printer, NULL);
     }
     if (report->others)
         write_other_threads(report, report->others);

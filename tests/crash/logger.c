@@ -52,7 +52,7 @@ int main(int argc, char **argv)
 {
     style = argv[argc - 1];
     if (strcmp(style, "signal") == 0)
-        signal(SIGSEGV, report); /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+        sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report}, NULL);
     if (strcmp(style, "signal") == 0 || strcmp(style, "fault") == 0)
         fault(nowhere); /* @call_fault */
     parse_digit();      /* @main */
