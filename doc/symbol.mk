@@ -1,1 +1,4 @@
-# Manual pages and examples on the symbolizer.
+# The manual page and example on naming addresses.
+
+dist_doc_DATA += doc/symbols.md
+dist_examples_DATA += doc/examples/inlined_calls.c

@@ -1,1 +1,9 @@
-# Tests of the symbolizer.
+# Tests and benchmarks of names, lines and inlined calls.
+
+PROGRAM_TESTS += tests/unit/intervals
+SCRIPT_TESTS += tests/symbol/accuracy.py tests/symbol/api.sh tests/symbol/command.py \
+	tests/symbol/damage.py tests/symbol/files.py tests/symbol/formats.py
+
+BENCHMARKS += bench-symbols
+bench-symbols: unspool$(EXEEXT)
+	@python3 -B $(srcdir)/tests/bench/symbols.py ./unspool$(EXEEXT)

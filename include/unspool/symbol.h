@@ -8,7 +8,7 @@
 UNSPOOL_BEGIN_DECLS
 
 /* Reads debug data as addresses need it, and keeps what it has read. It serves one thread at a
- * time. Its memory comes from mmap, so it works where malloc is broken. A call takes up to 16 KiB
+ * time. Its memory comes from mmap, so it works where malloc is broken. A call takes under 8 KiB
  * of stack, and is async-signal-safe if the callbacks in its options are. */
 typedef struct unspool_symbolizer unspool_symbolizer;
 

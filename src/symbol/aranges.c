@@ -6,7 +6,9 @@
 #include "symbol/unit.h"
 
 enum {
-    ARANGES_VERSION = 2
+    ARANGES_VERSION = 2,
+    BISECTIONS_BEFORE_LISTING = 64,
+    SMALLEST_BISECTED_SIZE = 256 << 10,
 };
 
 /* Reads a set from its version on. `set` is its offset, from which the tuples are aligned. */
@@ -90,6 +92,26 @@ static bool unlisted_unit_add(struct dwarf *dwarf)
     return true;
 }
 
+/* Adds the one range that holds `address`, if it can be found for less than listing would cost. */
+static bool bisected_range_add(struct dwarf *dwarf, uint64_t address)
+{
+    const struct section *info = &dwarf->sections[DEBUG_INFO];
+    if (info->is_compressed || info->size < SMALLEST_BISECTED_SIZE ||
+        dwarf->bisections == BISECTIONS_BEFORE_LISTING)
+        return false;
+    dwarf->bisections++;
+
+    struct dwarf_context *context = dwarf->context;
+    int trouble = context->trouble;
+    const char *subject = context->subject;
+    struct interval found;
+    bool is_found = unit_bisect(dwarf, address, &found);
+    context->trouble = trouble;
+    context->subject = subject;
+    return is_found && interval_add(&dwarf->unit_ranges.all, found.start, found.end, found.value,
+                                    context->arena);
+}
+
 struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address)
 {
     struct dwarf_context *context = dwarf->context;
@@ -98,9 +120,14 @@ struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address)
 
     struct intervals *ranges = &dwarf->unit_ranges;
     const struct interval *found = intervals_find(ranges, address, context->arena);
-    while (!found) {
+    for (bool has_bisected = false; !found;) {
         size_t known = ranges->all.count;
-        if (!arange_set_add(dwarf) && !unlisted_unit_add(dwarf))
+        bool has_added = arange_set_add(dwarf);
+        if (!has_added && !has_bisected) {
+            has_added = bisected_range_add(dwarf, address);
+            has_bisected = true;
+        }
+        if (!has_added && !unlisted_unit_add(dwarf))
             return NULL;
         found = intervals_scan(ranges, known, address);
     }

@@ -71,7 +71,7 @@ struct dwarf_context {
     bool sought_supplement;
     bool sought_package;
 
-    /* Where a function's calls are gathered before they get memory of their exact size. */
+    /* Where calls and ranges are gathered, before any get memory of their exact size. */
     struct vector scratch_calls;
     struct vector scratch_ranges;
 };
@@ -91,6 +91,7 @@ struct dwarf {
     struct map listed_units;
     uint64_t next_arange_set;
     size_t next_unit;
+    unsigned bisections;
 };
 
 /* Notes trouble. Returns `error`. */

@@ -5,7 +5,7 @@
 #include "symbol/line_header.h"
 
 enum {
-    ROWS_PER_MARK = 32,
+    ROWS_PER_MARK = 16,
     LAST_OPCODE = 255
 };
 

@@ -9,6 +9,7 @@ libinternal_la_SOURCES += \
 	src/symbol/binary.c \
 	src/symbol/binary.h \
 	src/symbol/binary_dwarf.c \
+	src/symbol/bisect.c \
 	src/symbol/calls.c \
 	src/symbol/calls.h \
 	src/symbol/chain.c \

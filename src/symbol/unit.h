@@ -58,6 +58,11 @@ bool unit_offset(struct dwarf *dwarf, size_t position, uint64_t *offset);
 /* Returns the unit that holds the DIE at `offset`, or NULL. */
 struct unit *unit_around(struct dwarf *dwarf, uint64_t offset);
 
+/* Guesses which unit has the code at `address`, and confirms it. `*found` becomes the range, with
+ * the unit's offset as its value. Returns false on a miss. Trouble that it notes may be imaginary.
+ */
+bool unit_bisect(struct dwarf *dwarf, uint64_t address, struct interval *found);
+
 /* Returns the unit with the code at `address`, or NULL. */
 struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address);
 

@@ -1,0 +1,92 @@
+"""`unspool addr2line` stands in for GNU's: in its flags, its output and on a pipe."""
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import HERE, UNSPOOL, Case, line_of, run, symbol_address
+
+
+class Command(Case):
+    def test_flags_print_what_gnu_does(self):
+        program = self.build("gcc -O2 -gdwarf-4")
+        names = "hidden", "plain", "entry", "_ZNK8geometry3box9perimeterEv", "_ZN12_GLOBAL__N_18complainEi"
+        queries = [f"{symbol_address(program, name):#x}" for name in names]
+        queries += [queries[0][2:].upper(), "0", "ffffff", "entry+0x6", "plain", ",", ""]
+        for flags in ("", "-a", "-f", "-i", "-s", "-p", "-fC", "-afi", "-fp", "-aip", "-afipsC",
+                      "--addresses --functions --inlines --pretty-print --basenames --demangle=auto"):
+            with self.subTest(flags):
+                arguments = [*flags.split(), f"--exe={program}"]
+                want = run("addr2line", *arguments, *queries).stdout
+                self.assertEqual(self.addr2line(*arguments, *queries).stdout, want)
+                self.assertEqual(self.addr2line(*arguments, input="\r\n".join(queries) + "\n").stdout, want)
+
+    def test_sections_and_32_bit_addresses(self):
+        for path in self.build("gcc -m32 -O2 -gdwarf-4"), "plain.o":
+            arguments = "-af", "-e", path, "-j", ".text", "0", "2", "100000"
+            self.assertEqual(self.addr2line(*arguments).stdout, run("addr2line", *arguments).stdout)
+
+    def test_errors(self):
+        Path("text").write_text("not an executable, and long enough to have been one\n" * 2)
+        for arguments, status, message in ((["0"], 1, "a.out"), (["-e", "text"], 1, "ELF"),
+                                           (["-e", UNSPOOL, "-j", ".none"], 1, "section .none"),
+                                           (["-Z"], 2, "-Z"), (["-e"], 2, "-e")):
+            result = self.addr2line(*arguments, input="")
+            self.assertEqual((result.returncode, result.stdout), (status, ""))
+            self.assertIn(message, result.stderr)
+        result = self.addr2line("-e", UNSPOOL, input="0\n" + "1" * 100000)
+        self.assertEqual((result.returncode, result.stdout), (1, "??:0\n"))
+        self.assertIn("limit", result.stderr)
+
+    def test_a_name_cannot_forge_a_line(self):
+        program = self.build("gcc -O2")
+        run("objcopy", "--redefine-sym", "hidden=two\nlines", program, "renamed")
+        result = self.addr2line("-f", "-e", "renamed", hex(symbol_address(program, "hidden")))
+        self.assertEqual(result.stdout, "two\\x0alines\n??:?\n")
+
+    def test_symbols_name_no_more_than_they_cover(self):
+        Path("labels.s").write_text("""
+            .globl sized, sizeless, write, __write, last
+            .type sized, @function; .type local, @function
+            .type write, @function; .type __write, @function
+            sized: nop; inside: nop; .size sized, 2
+            nop
+            sizeless: nop; nop
+            local: nop; .size local, 1
+            __write: write: nop; .size write, 1; .size __write, 1
+            last: nop
+        """)
+        for link, want in (("", "sized sized ?? sizeless sizeless local write last ??"),
+                           ("-Wl,-x", "sized sized ?? sizeless ?? ?? write last ??"),
+                           ("-s", "sized sized ?? sizeless ?? ?? write last ??")):
+            run("gcc", "-shared", "-nostdlib", "-Wl,-Ttext=0x1000", *link.split(), "labels.s")
+            result = self.addr2line("-f", *(hex(0x1000 + offset) for offset in range(9)))
+            self.assertEqual(result.stdout.split()[::2], want.split(), link)
+
+    def test_each_line_is_answered_before_the_next_is_read(self):
+        command = ["timeout", "20", UNSPOOL, "addr2line", "-s", "-e", self.build()]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+            for query, answer in ("hidden", f"plain.c:{line_of('innermost')}"), (",", "??:0"):
+                print(query, file=child.stdin, flush=True)
+                self.assertEqual(child.stdout.readline(), answer + "\n")
+
+    def test_perf_uses_it_as_addr2line(self):
+        Path("main.c").write_text("int plain(int); int main(void) { return plain(100000000) & 0; }")
+        run("gcc", "-O2", "-g", "-no-pie", "main.c", HERE / "plain.c", "-o", "busy")
+        run("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "500",
+            "--call-graph=dwarf,512", "./busy")
+        script = "perf", "script", "-i", "perf.data", "-F", "ip,sym,srcline", "--inline"
+        want = run(*script).stdout
+
+        # With nothing else on the path, no other addr2line can answer.
+        Path("bin").mkdir()
+        Path("bin/addr2line").symlink_to(UNSPOOL)
+        perf = run("sh", "-c", "command -v perf").stdout.strip()
+        got = run(perf, *script[1:], env={**os.environ, "PATH": str(self.work / "bin")}).stdout
+        ours, theirs = (re.findall(r"(\w+)\n +(plain\.c:\d+(?: \(inlined\))?)", text) for text in (got, want))
+        self.assertIn(("innermost", f"plain.c:{line_of('innermost')} (inlined)"), ours)
+        self.assertEqual(ours, theirs)
+
+
+unittest.main()
