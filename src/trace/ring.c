@@ -15,21 +15,18 @@ THREAD_LOCAL struct unspool_ring *unspool_ring_current;
 
 static _Atomic size_t shown_length; /* The last length that was not 0. */
 
-static _Atomic uint64_t owners[UNSPOOL_RING_THREADS_MAX];
-static struct tenancy tenancy = {.owners = owners, .capacity = UNSPOOL_RING_THREADS_MAX};
-static _Atomic(struct unspool_ring *) rings[UNSPOOL_RING_THREADS_MAX];
+/* A slot holds only a pointer, so that address space too is taken a ring at a time. */
+static struct tenancy rings = {.capacity = UNSPOOL_RING_THREADS_MAX, .slot_size = sizeof(void *)};
 
 /* Where the notes of threads that got no ring go. It is never shown. */
 static struct unspool_ring overflow;
 
 static struct unspool_ring *claim_ring(void)
 {
-    int slot = tenancy_claim(&tenancy);
-    if (slot < 0)
-        return NULL;
-    if (!atomic_load(&rings[slot]))
-        atomic_store(&rings[slot], pages_map(sizeof(struct unspool_ring)));
-    return atomic_load(&rings[slot]);
+    _Atomic(struct unspool_ring *) *slot = tenancy_reserve(&rings) ? tenancy_claim(&rings) : NULL;
+    if (slot && !atomic_load(slot))
+        atomic_store(slot, pages_map(sizeof(struct unspool_ring)));
+    return slot ? atomic_load(slot) : NULL;
 }
 
 void unspool_ring_attach(uint64_t entry)
