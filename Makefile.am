@@ -3,6 +3,8 @@
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
 WARNINGS = -Wall -Wextra -Wvla -Wshadow $(WERROR)
+# The sources use none of the macros that configure defines.
+DEFS =
 UNWIND_TABLES = -funwind-tables -fasynchronous-unwind-tables
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(srcdir)/include -I$(srcdir)/src \
 	-I$(srcdir)/arch -I$(srcdir)/arch/$(HOST_ARCH) -I$(srcdir)/tests
@@ -30,7 +32,6 @@ noinst_DATA =
 EXTRA_PROGRAMS =
 EXTRA_LTLIBRARIES =
 EXTRA_DIST =
-BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LTLIBRARIES)
 CLEAN_DIRS =
 PHONY_TARGETS = bench $(BENCHMARKS) $(INSTALL_EXEC_HOOKS) $(INSTALL_DATA_HOOKS) $(UNINSTALL_HOOKS)

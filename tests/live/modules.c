@@ -134,6 +134,7 @@ static void alternate_plugins(int first, bool one_path)
         LOADS = 24
     };
     int reused = 0;
+    expect_only(0);
     check_walk();
     for (int i = 0; i < LOADS; i++) {
         plugin_entry *previous = plugin.enter;
