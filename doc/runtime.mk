@@ -1,1 +1,2 @@
 dist_doc_DATA += doc/runtimes.md
+dist_examples_DATA += doc/examples/runtime.c

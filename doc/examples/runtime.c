@@ -14,9 +14,6 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unspool.h>
-#include <unspool/cfi_builder.h>
-#include <unspool/exception.h>
-#include <unspool/jit.h>
 
 #if defined(__GLIBC__) && (defined(__x86_64__) || defined(__aarch64__))
 

@@ -8,6 +8,7 @@
 #include "base/number.h"
 #include "cfi/dwarf.h"
 #include "unspool/jit.h"
+#include "walk/cursor.h"
 
 #include <string.h>
 
@@ -161,9 +162,7 @@ static int saveable_slot(struct builder *self, int number)
 {
     if (self->error)
         return -1;
-    int slot = number == UNSPOOL_REGISTER_FP     ? SLOT_FP
-               : number == UNSPOOL_REGISTER_LINK ? SLOT_LINK
-                                                 : arch_slot(self->arch, (unsigned)number);
+    int slot = slot_of_register(self->arch, number);
     bool exists = slot >= SLOT_FP && column_of(self, slot) < self->arch->slots_count;
     return require(self, exists) ? slot : -1;
 }
