@@ -11,11 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static _Thread_local uintptr_t entered_from;
+
 /* Calls generated code from one place, whatever it calls in turn. */
 static KEEP uintptr_t enter(generated_function *function, void (*callee)(void *), void *argument)
 {
-    if (argument == NULL)
-        expect(RETURN_ADDRESS());
+    entered_from = RETURN_ADDRESS();
     uintptr_t result = function(callee, argument, 0);
     NO_TAIL_CALL();
     return result;
@@ -42,6 +43,7 @@ static unspool_method subject_method;
 static KEEP void expect_subject_and_walk(void *unused)
 {
     CHECK_EQUAL(RETURN_ADDRESS(), subject->return_address);
+    expect(entered_from);
     expect_found_by(entry_point(), subject_method);
     expect_named(RETURN_ADDRESS(), subject->code.name ? subject->code.name : "");
     check_walk();
