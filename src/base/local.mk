@@ -5,6 +5,7 @@ libinternal_la_SOURCES += \
 	src/base/arena.h \
 	src/base/compiler.h \
 	src/base/error.c \
+	src/base/error.h \
 	src/base/file.c \
 	src/base/file.h \
 	src/base/grace.c \

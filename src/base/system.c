@@ -28,6 +28,8 @@ int system_error(long result)
     switch (-result) {
     case ENOENT:
     case ENOTDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
         return UNSPOOL_ERROR_NOT_FOUND;
     case EACCES:
     case EPERM:

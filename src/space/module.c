@@ -1,4 +1,5 @@
 /* What is learned of a module on first use: its path, its file, and the attachments. */
+#include "base/error.h"
 #include "base/system.h"
 #include "space/space.h"
 
@@ -149,12 +150,6 @@ static bool locate_file(struct module *module, unsigned attempt, struct text *pa
     return attempt == 0;
 }
 
-/* Descriptors and memory may be there next time. */
-static bool is_passing(int error)
-{
-    return error == UNSPOOL_ERROR_NO_MEMORY || error == UNSPOOL_ERROR_IO;
-}
-
 static int try_candidates(struct module *module, struct search_room *room)
 {
     int reason = UNSPOOL_ERROR_NOT_FOUND;
@@ -167,10 +162,10 @@ static int try_candidates(struct module *module, struct search_room *room)
         int error = try_path(module, room);
         if (!error)
             return 0;
-        if (reason == UNSPOOL_ERROR_NOT_FOUND || is_passing(error))
+        if (reason == UNSPOOL_ERROR_NOT_FOUND || error_is_transient(error))
             reason = error;
     }
-    if (!room->mismatch[0] || is_passing(reason))
+    if (!room->mismatch[0] || error_is_transient(reason))
         return reason;
     space_warn(module->space, room->mismatch,
                module->layout.build_id.size ? "its build ID is not the loaded module's; not used"
@@ -215,7 +210,7 @@ int module_open_file(struct module *module, const struct module_file **file)
     int error = atomic_load_explicit(&module->file_error, memory_order_relaxed);
     if (!error)
         error = module->is_whole_image ? open_loaded_image(module) : search_for_file(module);
-    if (error && !is_passing(error))
+    if (error && !error_is_transient(error))
         atomic_store_explicit(&module->file_error, error, memory_order_relaxed);
     *file = atomic_load_explicit(&module->file, memory_order_acquire);
     return *file ? 0 : error;

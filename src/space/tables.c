@@ -1,6 +1,8 @@
 /* Finds a module's .eh_frame, .debug_frame and .ARM.exidx, whatever headers it has or lacks. */
 #include "space/tables.h"
 
+#include "base/error.h"
+
 static struct cfi_format format_for(const struct module *module, uint64_t bias)
 {
     const struct module_layout *layout = &module->layout;
@@ -184,7 +186,7 @@ static int open_debug_frame(struct module *module, struct module_tables *tables)
     if (!error && elf_find_section(&file->elf, ".debug_frame", &named) &&
         !(named.flags & SHF_COMPRESSED))
         return elf_open_section(&file->elf, &named, &section->bytes, &tables->arena);
-    if (error == UNSPOOL_ERROR_IO || error == UNSPOOL_ERROR_NO_MEMORY || !module_find_debug_frame)
+    if (error_is_transient(error) || !module_find_debug_frame)
         return error;
     return module_find_debug_frame(module, &section->bytes);
 }
@@ -201,7 +203,7 @@ static int fill_tables(struct module *module, enum module_slot slot, struct modu
     struct cfi_table *table = &tables->frames;
     int error = slot == MODULE_DEBUG_FRAME ? open_debug_frame(module, tables)
                                            : open_loaded_tables(module, tables);
-    if (error == UNSPOOL_ERROR_NO_MEMORY || error == UNSPOOL_ERROR_IO)
+    if (error_is_transient(error))
         return error;
     if (error) {
         table->section.bytes = region_over(NULL, 0);
