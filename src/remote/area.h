@@ -38,6 +38,7 @@ struct area {
 struct areas {
     struct ranges ranges;
     uint64_t last_header; /* The chain of headers starts here. */
+    bool has_executable_stack;
 };
 
 /* Adds a copy of `*area`, with its `earlier_header` set if areas come by rising address. Returns 0

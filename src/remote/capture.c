@@ -4,8 +4,8 @@
  * What counts as a thread's stack is not known until it has been walked: a signal handler or a
  * fiber leads to other memory. So all threads are first halted for a plain copy from the stack
  * pointer up, and let go. A trial walk then shows whether a copy is enough. The rare thread whose
- * copy is not is halted again, and this time the copy follows its walk. A walk never reads
- * writable memory that the thread has had a chance to change. */
+ * copy is not is halted again, and this time the copy follows its walk. A walk never reads a
+ * stack that the thread has had a chance to change. */
 #include "remote/threads.h"
 
 #include "remote/halt.h"

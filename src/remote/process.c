@@ -31,12 +31,17 @@ static struct process *as_process(unspool_space *space)
     return CONTAINER_OF(space, struct process, remote.space);
 }
 
+static bool is_named(const struct mapping *mapping, const char *name)
+{
+    return mapping->path_length == strlen(name) && memcmp(mapping->path, name, strlen(name)) == 0;
+}
+
 static int add_listed_area(void *data, const struct mapping *mapping)
 {
-    static const char vdso[] = "[vdso]";
+    struct areas *areas = data;
+    areas->has_executable_stack |= mapping->executable && is_named(mapping, "[stack]");
     bool is_file = mapping->path_length > 0 && mapping->path[0] == '/';
-    bool is_vdso =
-        mapping->path_length == strlen(vdso) && memcmp(mapping->path, vdso, strlen(vdso)) == 0;
+    bool is_vdso = is_named(mapping, "[vdso]");
     const struct area area = {
         .start = mapping->start,
         .end = mapping->end,
@@ -47,7 +52,7 @@ static int add_listed_area(void *data, const struct mapping *mapping)
                  (mapping->executable ? 0U : AREA_NOT_CODE) | (is_file ? AREA_FILE : 0U) |
                  (mapping->deleted ? AREA_DELETED : 0U) | (is_vdso ? AREA_VDSO : 0U),
     };
-    return areas_add(data, &area, mapping->path,
+    return areas_add(areas, &area, mapping->path,
                      min_size(mapping->path_length, AREA_PATH_LIMIT - 1), NULL);
 }
 
@@ -79,12 +84,23 @@ int process_update_areas(struct process *process)
     return 0;
 }
 
+/* Memory that is also executable is a JIT's code, which need not be copied, unless the program's
+ * stacks are executable. */
+static bool may_be_stack(const struct process *process, const struct thread *thread,
+                         uint64_t address)
+{
+    if (ranges_find(&thread->copies, address))
+        return true;
+    const struct area *area = areas_find(&process->remote.areas, address);
+    return area && area->flags & AREA_WRITABLE &&
+           (area->flags & AREA_NOT_CODE || process->remote.areas.has_executable_stack);
+}
+
 static int read_process(unspool_space *space, uint64_t address, void *buffer, size_t size)
 {
     struct process *process = as_process(space);
     struct thread *thread = threads_find_captured(process, space->argument);
-    const struct area *area = thread ? areas_find(&process->remote.areas, address) : NULL;
-    if (area && area->flags & AREA_WRITABLE)
+    if (thread && may_be_stack(process, thread, address))
         return thread_read_captured(process, thread, address, buffer, size);
     /* Outside a walk nothing says that the target is at rest, so nothing is cached. */
     bool is_read = space->argument

@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 import unittest
 
 from harness import *
@@ -48,7 +47,7 @@ class Frames(unittest.TestCase):
                 self.assertEqual((functions(thread).count("descend"), thread["stop"]), (4, OUTERMOST))
 
     def test_lines_and_inlined_calls(self):
-        line = 1 + next(number for number, text in enumerate((HERE / "subject.c").open())
+        line = 1 + next(number for number, text in enumerate((HERE / "subject.c").read_text().splitlines())
                         if "The inlined call" in text)
         with started(subject(), "deep", 0) as child:
             self.assertRegex(stack(child.pid).stdout, rf"(#\d\d): inlined_step \(.*subject.c:{line}\) "
