@@ -7,6 +7,7 @@
 #define X_SCRATCH(number) (SLOT_FIRST_FLOAT + 8 + (number)) /* x0 to x18 */
 #define X_SAVED(number) (SLOT_FIRST_SAVED + (number)-19)    /* x19 to x28 */
 #define D_SAVED(number) (SLOT_FIRST_FLOAT + (number)-8)     /* d8 to d15 */
+#define VG (X_SAVED(28) + 1) /* The SVE vector length in 8-byte units, which sizes some frames. */
 
 enum {
     NOTE_POINTER_MASKS = 0x406, /* NT_ARM_PAC_MASK */
@@ -30,7 +31,7 @@ enum {
 
 #define DWARF_X(slot, number) [number] = PRESENT(slot)
 #define DWARF_V(slot, number) [64 + (number)] = PRESENT(slot)
-static const uint8_t slots[] = {INTEGERS(DWARF_X), FLOATS(DWARF_V)};
+static const uint8_t slots[] = {INTEGERS(DWARF_X), [46] = PRESENT(VG), FLOATS(DWARF_V)};
 
 static const char register_names[][REGISTER_NAME_SIZE] = {
     "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7",
@@ -100,6 +101,15 @@ static bool follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc)
     return pc % 4 == 0 && (is_bl || is_blr || is_authenticated_blr);
 }
 
+static bool lacks_frame(const uint8_t code[EDGE_CODE_SIZE])
+{
+    uint32_t next = instruction_32(code);
+    bool pushes_record = (next & 0xffc07fff) == 0xa9807bfd;   /* stp x29, x30, [sp, #n]! */
+    bool signs_or_checks = (next & 0xffffff3f) == 0xd503233f; /* paci[ab]sp, auti[ab]sp */
+    bool returns = next == 0xd65f03c0 || (next & 0xfffffbff) == 0xd65f0bff; /* ret, reta[ab] */
+    return pushes_record || signs_or_checks || returns;
+}
+
 const struct arch arch_aarch64 = {
     .name = "aarch64",
     .machine = EM_AARCH64,
@@ -110,6 +120,7 @@ const struct arch arch_aarch64 = {
     .register_names_count = COUNT_OF(register_names),
     .callee_saved = SLOT_BIT(SLOT_FP) | SLOT_RANGE(X_SAVED(19), 10) | SLOT_RANGE(D_SAVED(8), 8),
     .floats = SLOT_RANGE(D_SAVED(8), 8),
+    .constants = SLOT_BIT(VG),
     .return_column = 30,
     /* Linux maps nothing higher unless a program asks it to. */
     .return_address_mask = (UINT64_C(1) << 48) - 1,
@@ -125,4 +136,5 @@ const struct arch arch_aarch64 = {
     .frame_records_count = 1,
     .accepts_opcode = accepts_opcode,
     .follows_call = follows_call,
+    .lacks_frame = lacks_frame,
 };

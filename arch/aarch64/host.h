@@ -4,6 +4,8 @@
 
 #include "arch.h"
 
+#include <sys/auxv.h>
+
 #define HOST_ARCH arch_aarch64
 
 /* The description's `mode_bits`, as a constant for the backtrace loop. */
@@ -34,6 +36,20 @@ static inline uintptr_t host_return_address_mask(void)
     register uintptr_t x30 __asm__("x30") = ((uintptr_t)1 << 55) - 1;
     __asm__("hint #7" : "+r"(x30));
     return x30;
+}
+
+/* Reads the description's one constant, VG. Returns false if this CPU has no SVE. */
+static inline bool host_read_constant(unsigned slot, uint64_t *value)
+{
+    (void)slot;
+    if (!(getauxval(AT_HWCAP) & HWCAP_SVE))
+        return false;
+    /* cntd x0, as a number so that it assembles without SVE. Volatile, since prctl can change it.
+     */
+    register uint64_t x0 __asm__("x0");
+    __asm__ volatile(".inst 0x04e0e3e0" : "=r"(x0));
+    *value = x0;
+    return true;
 }
 
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils x16 and x17.

@@ -18,6 +18,14 @@ static inline uintptr_t host_return_address_mask(void)
     return UINTPTR_MAX;
 }
 
+/* Reads one of the description's `constants`. There are none. */
+static inline bool host_read_constant(unsigned slot,
+                                      uint64_t *value) /* NOLINT: AArch64 writes it. */
+{
+    (void)slot, (void)value;
+    return false;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils r12 and lr. The pc's
  * low bit chooses the instruction set. `shadow_stack` is ignored. */
 _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);

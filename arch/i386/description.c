@@ -89,4 +89,5 @@ const struct arch arch_i386 = {
     .frame_records = &frame_record,
     .frame_records_count = 1,
     .follows_call = x86_follows_call,
+    .lacks_frame = x86_lacks_frame,
 };

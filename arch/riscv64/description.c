@@ -87,6 +87,11 @@ static bool follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc)
     return pc % 2 == 0 && (is_jal_ra || is_jalr_ra || is_compressed_jalr);
 }
 
+static bool lacks_frame(const uint8_t code[EDGE_CODE_SIZE])
+{
+    return instruction_32(code) == 0x00008067 || instruction_16(code) == 0x8082; /* ret */
+}
+
 const struct arch arch_riscv64 = {
     .name = "riscv64",
     .machine = EM_RISCV,
@@ -109,4 +114,5 @@ const struct arch arch_riscv64 = {
     .frame_records = &frame_record,
     .frame_records_count = 1,
     .follows_call = follows_call,
+    .lacks_frame = lacks_frame,
 };

@@ -3,7 +3,7 @@ from collections import namedtuple
 
 from local import (NO_TABLES, every_live_test, frame_pointers, live, marks, remove_section_headers,
                    shared)
-from remote import attach, core, large_file, snapshot
+from remote import attach, cfi, core, large_file, snapshot
 from toolchain import aarch64, arm, clang, clang_lto, gcc_lto, i386, musl, native, riscv64
 
 Check = namedtuple("Check", "name build run")
@@ -28,6 +28,7 @@ def each_cpu(build):
         "frame-pointers": frame_pointers(*(["-marm"] if build is arm else [])),
         "frame-pointers-clang": frame_pointers(compiler=clang_for(build)),
         "snapshot": snapshot(),
+        "cfi": cfi,
     }
 
 

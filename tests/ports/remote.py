@@ -1,11 +1,13 @@
 """Checks in which the x86-64 build reads another CPU's files, cores, snapshots and processes."""
 import json
+import os
 import re
 import signal
 import struct
 import subprocess
+import sys
 
-from toolchain import NATIVE, native, require, run
+from toolchain import NATIVE, SOURCE, native, require, run
 
 UNSPOOL = NATIVE / "unspool"
 FRAMES_IN_HANDLER = 5  # What the subject notes after its snapshot.
@@ -14,6 +16,17 @@ FRAMES_IN_HANDLER = 5  # What the subject notes after its snapshot.
 def build_replay(folder):
     return native.compile(folder / "replay", "tests/ports/replay.c", "tests/support/live.c",
                           NATIVE / "static/libunspool.a")
+
+
+def cfi(build, folder):
+    """ARM's libraries have no DWARF CFI, so there it takes a program's .debug_frame."""
+    if build.name == "arm":
+        files = [build.compile(folder / "registers.so", "tests/ports/registers.c", "-g", "-shared")]
+    else:
+        files = [f"/usr/{build.triplet}/lib/{name}" for name in ("libc.so.6", "libm.so.6")]
+    files.append(build.folder / ".libs/libunspool.so")
+    run(sys.executable, SOURCE / "tests/cli/readelf.py", *files,
+        env=os.environ | {"UNSPOOL": str(UNSPOOL)})
 
 
 def numbers(lines):

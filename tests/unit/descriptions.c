@@ -39,6 +39,7 @@ static void every_layout_has_every_register(void **state)
             if (arch_slot(arch, number) >= 0)
                 all |= SLOT_BIT(arch_slot(arch, number));
         }
+        all &= ~arch->constants;
         assert_int_equal(arch->callee_saved & ~all, 0);
         assert_int_equal(slots_of(arch, arch->signal_context), all);
         assert_int_equal(slots_of(arch, arch->suspended_context), all);
@@ -77,6 +78,24 @@ static void aarch64_calls(void **state)
     assert_false(follows(&arch_aarch64, 0, 0x97ffffff, 10));
 }
 
+static bool lacks_frame(const struct arch *arch, uint32_t next)
+{
+    return arch->lacks_frame((uint8_t[]){BYTES_32(next)});
+}
+
+static void the_edges_of_a_frame(void **state)
+{
+    (void)state;
+    assert_true(lacks_frame(&arch_aarch64, 0xa9be7bfd));  /* stp x29, x30, [sp, #-32]! */
+    assert_true(lacks_frame(&arch_aarch64, 0xd503237f));  /* pacibsp */
+    assert_true(lacks_frame(&arch_aarch64, 0xd50323bf));  /* autiasp */
+    assert_true(lacks_frame(&arch_aarch64, 0xd65f0fff));  /* retab */
+    assert_false(lacks_frame(&arch_aarch64, 0xa8c27bfd)); /* ldp x29, x30, [sp], #32 */
+    assert_false(lacks_frame(&arch_aarch64, 0xd503201f)); /* nop */
+    assert_true(lacks_frame(&arch_riscv64, 0x00018082));  /* c.ret; c.nop */
+    assert_false(lacks_frame(&arch_riscv64, 0x80820001)); /* c.nop; c.ret */
+}
+
 static void riscv64_calls(void **state)
 {
     (void)state;
@@ -109,6 +128,7 @@ int main(void)
         cmocka_unit_test(every_layout_has_every_register),
         cmocka_unit_test(unknown_machines_and_registers_have_no_name),
         cmocka_unit_test(aarch64_calls),
+        cmocka_unit_test(the_edges_of_a_frame),
         cmocka_unit_test(riscv64_calls),
         cmocka_unit_test(arm_and_thumb_calls),
     };
