@@ -35,7 +35,7 @@ def run(*command, status=0, **options):
         os.killpg(child.pid, signal.SIGKILL)
         out, errors = child.communicate()
     if child.returncode != status:
-        lines = [line for line in (out + errors).splitlines() if not line.startswith("ok ")]
+        lines = [line for line in (out + errors).splitlines() if not line.startswith(("ok ", "  CC", "  GEN"))]
         raise Failure("\n".join([f"{' '.join(command)}: status {child.returncode}", *lines[-40:]]))
     return out
 
@@ -48,6 +48,7 @@ class Build:
     emulator: str = ""  # Only for a CPU whose programs an x86-64 kernel cannot run.
     flags: str = ""
     settings: tuple = ()  # More arguments for configure.
+    goals: tuple = ("all",)
 
     @property
     def folder(self):
@@ -66,7 +67,7 @@ class Build:
             host = [f"--host={self.triplet}"] if self.triplet else []
             run(os.path.relpath(SOURCE / "configure", self.folder), *host, "--enable-werror",
                 f"CC={self.compiler}", f"CFLAGS=-O2 {self.flags}", *self.settings, cwd=self.folder)
-        run("make", "-s", f"-j{jobs}", cwd=self.folder)
+        run("make", "-sk", "V=0", f"-j{jobs}", *self.goals, cwd=self.folder)
 
     def compile(self, output, *arguments, compiler=None):
         """Runs the compiler on files that are named from the top of the source tree."""
@@ -84,6 +85,7 @@ def cross(name, triplet, **rest):
     return Build(name, f"{triplet}-gcc", triplet, **rest)
 
 
+LIBRARY_ONLY = ("libunspool.la", "static/libunspool.a")
 LLVM_TOOLS = ("AR=llvm-ar", "NM=llvm-nm", "RANLIB=llvm-ranlib")
 
 native = Build("native", "gcc")
@@ -93,6 +95,6 @@ riscv64 = cross("riscv64", "riscv64-linux-gnu", emulator="qemu-riscv64")
 arm = cross("arm", "arm-linux-gnueabihf", emulator="qemu-arm")
 i386 = cross("i386", "i686-linux-gnu", flags="-fcf-protection")
 musl = Build("musl", "musl-gcc")
-gcc_lto = Build("gcc-lto", "gcc", flags="-flto -fcf-protection")
-clang_lto = Build("clang-lto", "clang", flags="-flto", settings=LLVM_TOOLS)
-clang = Build("clang", "clang")
+gcc_lto = Build("gcc-lto", "gcc", flags="-flto -fcf-protection", goals=LIBRARY_ONLY)
+clang_lto = Build("clang-lto", "clang", flags="-flto", settings=LLVM_TOOLS, goals=LIBRARY_ONLY)
+clang = Build("clang", "clang", goals=LIBRARY_ONLY)
