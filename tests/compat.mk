@@ -1,1 +1,2 @@
 # Tests of the libunwind drop-in.
+include tests/clients/local.mk

@@ -43,7 +43,7 @@ enum {
 };
 
 /* An unw_cursor_t. */
-struct __attribute__((may_alias)) cursor {
+struct __attribute__((may_alias)) compat_cursor {
     unspool_cursor core;
     unsigned flags;
     uint32_t pushed_arguments; /* Bytes that a landing pad expects to have been popped. */
@@ -51,22 +51,23 @@ struct __attribute__((may_alias)) cursor {
     void *argument;            /* The accessors', or else the unw_context_t. */
 };
 
-_Static_assert(sizeof(struct cursor) <= sizeof(unw_cursor_t), "the cursor must fit libunwind's");
+_Static_assert(sizeof(struct compat_cursor) <= sizeof(unw_cursor_t),
+               "the cursor must fit libunwind's");
 
-static inline struct cursor *cursor_of(unw_cursor_t *cursor)
+static inline struct compat_cursor *cursor_of(unw_cursor_t *cursor)
 {
-    return (struct cursor *)(void *)cursor;
+    return (struct compat_cursor *)(void *)cursor;
 }
 
-static inline unw_addr_space_t cursor_space(const struct cursor *cursor)
+static inline unw_addr_space_t cursor_space(const struct compat_cursor *cursor)
 {
     return cursor->flags & CURSOR_REMOTE ? cursor->space : unw_local_addr_space;
 }
 
 /* Any call that makes the core read memory or tables for a cursor stands between these two. They
  * do nothing for a local one. */
-void cursor_lock(const struct cursor *cursor);
-void cursor_unlock(const struct cursor *cursor);
+void cursor_lock(const struct compat_cursor *cursor);
+void cursor_unlock(const struct compat_cursor *cursor);
 
 /* Locks a space and opens its bridge. Returns 0 or, with the lock not held, a negative
  * unspool_error. */

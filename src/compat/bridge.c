@@ -201,7 +201,7 @@ void bridge_unlock(unw_addr_space_t space)
 }
 
 /* Neither lock can fail: the cursor has started, so its space is open. */
-void cursor_lock(const struct cursor *cursor)
+void cursor_lock(const struct compat_cursor *cursor)
 {
     if (cursor->flags & CURSOR_DIRECT)
         target_lock(cursor->argument);
@@ -209,7 +209,7 @@ void cursor_lock(const struct cursor *cursor)
         bridge_lock(cursor->space);
 }
 
-void cursor_unlock(const struct cursor *cursor)
+void cursor_unlock(const struct compat_cursor *cursor)
 {
     if (cursor->flags & CURSOR_DIRECT)
         target_unlock(cursor->argument);
@@ -218,7 +218,7 @@ void cursor_unlock(const struct cursor *cursor)
 }
 
 /* Asks for no floating-point register: perf, for one, prints an error if it is asked. */
-static int start_bridged(struct cursor *cursor)
+static int start_bridged(struct compat_cursor *cursor)
 {
     unw_addr_space_t space = cursor->space;
     unspool_register registers[COMPAT_START_LIMIT];
@@ -251,7 +251,7 @@ int unw_init_remote(unw_cursor_t *opaque, unw_addr_space_t space, void *argument
     if (!space->accessors.access_reg)
         return -UNW_EINVAL;
 
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     cursor->flags = CURSOR_REMOTE;
     cursor->space = space;
     cursor->argument = argument;

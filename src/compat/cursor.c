@@ -3,7 +3,8 @@
 #include "compat/translate.h"
 #include "unspool/backtrace.h"
 
-static ALWAYS_INLINE int start_local(struct cursor *cursor, unw_context_t *context, int flags)
+static ALWAYS_INLINE int start_local(struct compat_cursor *cursor, unw_context_t *context,
+                                     int flags)
 {
     if (flags != 0 && flags != UNW_INIT_SIGNAL_FRAME)
         return -UNW_EINVAL;
@@ -26,14 +27,14 @@ int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flags)
 LOCAL_TWIN(init_local2);
 
 /* Takes what unspool_step returned when it did not move. */
-static NOINLINE int stop(struct cursor *cursor, int result)
+static NOINLINE int stop(struct compat_cursor *cursor, int result)
 {
     if (result == 0)
         cursor->flags |= CURSOR_ENDED;
     return translate_error(result);
 }
 
-static NOINLINE int step_with_flags(struct cursor *cursor)
+static NOINLINE int step_with_flags(struct compat_cursor *cursor)
 {
     if (cursor->flags & CURSOR_ENDED)
         return 0;
@@ -52,7 +53,7 @@ static NOINLINE int step_with_flags(struct cursor *cursor)
 
 int unw_step(unw_cursor_t *opaque)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     if (UNLIKELY(cursor->flags != 0))
         return step_with_flags(cursor);
     int result = unspool_step(&cursor->core);
@@ -62,7 +63,7 @@ LOCAL_TWIN(step);
 
 int unw_is_signal_frame(unw_cursor_t *opaque)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     if (compat_habits.marks_interrupted_frame && !(cursor->flags & CURSOR_DESCRIBED)) {
         unspool_frame frame;
         unspool_cursor_frame(&cursor->core, &frame);
@@ -77,7 +78,7 @@ int unw_is_signal_frame(unw_cursor_t *opaque)
 LOCAL_TWIN(is_signal_frame);
 
 /* Gives the thread every integer register that the frame has. */
-static int install_registers(const struct cursor *cursor, const unspool_cursor *frame)
+static int install_registers(const struct compat_cursor *cursor, const unspool_cursor *frame)
 {
     unw_addr_space_t space = cursor->space;
     for (unw_regnum_t number = 0; number <= UNW_REG_LAST; number++) {
@@ -93,7 +94,7 @@ static int install_registers(const struct cursor *cursor, const unspool_cursor *
 
 int unw_resume(unw_cursor_t *opaque)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     if (cursor->flags & CURSOR_ENDED)
         return -UNW_EINVALIDIP;
 
@@ -116,7 +117,7 @@ LOCAL_TWIN(resume);
 
 static NOINLINE int backtrace_from(unw_context_t *context, int flags, void **pcs, int capacity)
 {
-    struct cursor cursor;
+    struct compat_cursor cursor;
     if (start_local(&cursor, context, flags) < 0)
         return 0;
 

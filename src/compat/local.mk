@@ -1,1 +1,122 @@
-# The libunwind drop-in.
+# The libunwind drop-in. libtool links none of its libraries: it could not give one a name that
+# depends on the CPU, and it would write the prefix into them. The build tree has them where a
+# prefix does, so in both it is enough to put lib/unspool/compat in LD_LIBRARY_PATH.
+
+if BUILD_SHARED
+
+compatdir = $(pkglibdir)/compat
+compatincludedir = $(pkgincludedir)/compat
+compatinclude_HEADERS = include/compat/libunwind.h include/compat/libunwind-common.h \
+	include/compat/libunwind-dynamic.h include/compat/libunwind-ptrace.h \
+	include/compat/libunwind-coredump.h include/compat/libunwind-x86_64.h \
+	include/compat/libunwind-x86.h include/compat/libunwind-aarch64.h \
+	include/compat/libunwind-arm.h include/compat/libunwind-riscv.h
+
+# Archives of objects: for all four libraries, for the first two, and then for one each.
+noinst_LTLIBRARIES += libcompat_base.la libcompat_walk.la libcompat_local.la \
+	libcompat_ptrace.la libcompat_coredump.la
+libcompat_base_la_SOURCES = arch/compat.h src/compat/shared.c src/compat/target.c \
+	src/compat/target.h src/compat/translate.c src/compat/translate.h
+libcompat_walk_la_SOURCES = src/compat/adapter.h src/compat/bridge.c src/compat/cursor.c \
+	src/compat/errors.c src/compat/local.c src/compat/procedure.c src/compat/registers.c \
+	src/compat/space.c src/compat/states.c src/compat/table.c
+libcompat_local_la_SOURCES = src/compat/dynamic.c
+libcompat_ptrace_la_SOURCES = src/compat/ptrace.c
+libcompat_coredump_la_SOURCES = src/compat/coredump.c
+libcompat_base_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+libcompat_walk_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+libcompat_local_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+libcompat_ptrace_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+libcompat_coredump_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+
+if HOST_X86_64
+libcompat_base_la_SOURCES += arch/x86_64/compat.c
+libcompat_local_la_SOURCES += arch/x86_64/compat_entry.S
+endif
+if HOST_I386
+libcompat_base_la_SOURCES += arch/i386/compat.c
+libcompat_local_la_SOURCES += arch/i386/compat_entry.S
+endif
+if HOST_AARCH64
+libcompat_base_la_SOURCES += arch/aarch64/compat.c
+libcompat_local_la_SOURCES += arch/aarch64/compat_entry.S
+endif
+if HOST_ARM
+libcompat_base_la_SOURCES += arch/arm/compat.c
+libcompat_local_la_SOURCES += arch/arm/compat_entry.S
+endif
+if HOST_RISCV64
+libcompat_base_la_SOURCES += arch/riscv64/compat.c
+libcompat_local_la_SOURCES += arch/riscv64/compat_entry.S
+endif
+
+COMPAT = lib/unspool/compat
+COMPAT_LOCAL = $(COMPAT)/libunwind.so.8
+COMPAT_GENERIC = $(COMPAT)/libunwind-$(unw_arch).so.8
+COMPAT_FILES = $(COMPAT_LOCAL) $(COMPAT_GENERIC) $(COMPAT)/libunwind-ptrace.so.0 \
+	$(COMPAT)/libunwind-coredump.so.0
+COMPAT_PACKAGES = $(COMPAT)/pkgconfig/libunwind.pc $(COMPAT)/pkgconfig/libunwind-generic.pc \
+	$(COMPAT)/pkgconfig/libunwind-ptrace.pc $(COMPAT)/pkgconfig/libunwind-coredump.pc
+noinst_DATA += $(COMPAT_FILES) $(COMPAT_PACKAGES)
+CLEAN_DIRS += lib
+
+# A library's prerequisites are its version script, its archives and the libraries that it needs.
+# Tickets hold the addresses of its functions, so it is never unloaded.
+COMPAT_LINK = $(AM_V_CCLD)$(MKDIR_P) $(COMPAT) && \
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LINK_FLAGS) -shared -o $@ \
+	-Wl,-soname,$(@F),-z,defs,-z,nodelete,--version-script=$(filter %.map,$^) \
+	-Wl,--enable-new-dtags,-rpath,'$$ORIGIN:$$ORIGIN/../..' \
+	-Wl,--whole-archive $(patsubst %.la,.libs/%.a,$(filter %.la,$^)) -Wl,--no-whole-archive \
+	-Wl,--no-as-needed $(filter %.so.8 %.so.1,$^) $(LIBS)
+COMPAT_NEEDS = libcompat_base.la lib/libunspool.so.1
+
+# Makes the names that the linker looks for, in the current folder.
+COMPAT_MAKE_LINKS = for library in $(notdir $(COMPAT_FILES)); do \
+	ln -sf $$library $${library%.*} || exit; done && \
+	ln -sf $(notdir $(COMPAT_GENERIC)) libunwind-generic.so
+
+lib/libunspool.so.1: libunspool.la
+	$(AM_V_at)$(MKDIR_P) $(COMPAT) && ln -sf ../.libs/$(@F) $@ && touch $@ && \
+		cd $(COMPAT) && $(COMPAT_MAKE_LINKS)
+
+$(COMPAT_LOCAL): src/compat/libunwind.map libcompat_walk.la libcompat_local.la $(COMPAT_NEEDS)
+	$(COMPAT_LINK) $(COMPAT_LIBGCC)
+
+$(COMPAT_GENERIC): src/compat/generic.map libcompat_walk.la $(COMPAT_NEEDS) $(COMPAT_LOCAL)
+	$(COMPAT_LINK)
+
+$(COMPAT)/libunwind-ptrace.so.0: src/compat/ptrace.map libcompat_ptrace.la $(COMPAT_NEEDS)
+	$(COMPAT_LINK)
+
+$(COMPAT)/libunwind-coredump.so.0: src/compat/coredump.map libcompat_coredump.la $(COMPAT_NEEDS)
+	$(COMPAT_LINK)
+
+# Writes a pkg-config file for the library $$name, given its path to the headers in $$headers.
+COMPAT_WRITE_PACKAGE = case $$name in unwind) requires= ;; unwind-generic) requires=libunwind ;; \
+	*) requires='libunwind-generic libunwind' ;; esac && \
+	sed -e "s|@NAME@|$$name|" -e "s|@REQUIRES@|$$requires|" -e "s|@INCLUDEDIR@|$$headers|" \
+	$(srcdir)/src/compat/libunwind.pc.in
+
+$(COMPAT_PACKAGES): src/compat/libunwind.pc.in
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && name=$(@F:lib%.pc=%) && \
+		headers=$$(realpath --relative-to=$(@D) $(srcdir)/include/compat) && \
+		$(COMPAT_WRITE_PACKAGE) >$@
+
+PHONY_TARGETS += compat
+compat: $(COMPAT_FILES) $(COMPAT_PACKAGES)
+
+INSTALL_EXEC_HOOKS += install-compat
+install-compat: $(COMPAT_FILES)
+	$(MKDIR_P) '$(DESTDIR)$(compatdir)/pkgconfig'
+	$(INSTALL_PROGRAM) $(COMPAT_FILES) '$(DESTDIR)$(compatdir)'
+	cd '$(DESTDIR)$(compatdir)' && $(COMPAT_MAKE_LINKS)
+	headers=$$(realpath -ms --relative-to='$(compatdir)/pkgconfig' '$(compatincludedir)') && \
+		for name in $(patsubst lib%.pc,%,$(notdir $(COMPAT_PACKAGES))); do \
+		$(COMPAT_WRITE_PACKAGE) >'$(DESTDIR)$(compatdir)'/pkgconfig/lib$$name.pc || exit; done
+	chmod 644 '$(DESTDIR)$(compatdir)'/pkgconfig/libunwind*.pc
+
+UNINSTALL_HOOKS += uninstall-compat
+uninstall-compat:
+	rm -f '$(DESTDIR)$(compatdir)'/libunwind*.so* '$(DESTDIR)$(compatdir)'/pkgconfig/libunwind*.pc
+
+endif

@@ -4,12 +4,12 @@
 #include "unspool/symbol.h"
 
 /* Tells whether questions go to the cursor's own space, and not to the user's accessors. */
-static bool knows_modules(const struct cursor *cursor)
+static bool knows_modules(const struct compat_cursor *cursor)
 {
     return !(cursor->flags & CURSOR_REMOTE) || (cursor->flags & CURSOR_DIRECT);
 }
 
-static unspool_frame frame_of(const struct cursor *cursor)
+static unspool_frame frame_of(const struct compat_cursor *cursor)
 {
     unspool_frame frame;
     unspool_cursor_frame(&cursor->core, &frame);
@@ -30,7 +30,7 @@ LOCAL_TWIN(get_proc_info_by_ip);
 
 int unw_get_proc_info(unw_cursor_t *opaque, unw_proc_info_t *info)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     unspool_frame frame = frame_of(cursor);
     unw_word_t address = (unw_word_t)frame.lookup_address;
     cursor->flags |= CURSOR_DESCRIBED;
@@ -75,7 +75,7 @@ static int adjust_offset(int result, const unspool_frame *frame, unw_word_t *off
 
 int unw_get_proc_name(unw_cursor_t *opaque, char *name, size_t size, unw_word_t *offset)
 {
-    const struct cursor *cursor = cursor_of(opaque);
+    const struct compat_cursor *cursor = cursor_of(opaque);
     unspool_frame frame = frame_of(cursor);
     unw_word_t address = (unw_word_t)frame.lookup_address;
 
@@ -108,7 +108,7 @@ LOCAL_TWIN(get_elf_filename_by_ip);
 
 int unw_get_elf_filename(unw_cursor_t *opaque, char *path, size_t size, unw_word_t *offset)
 {
-    const struct cursor *cursor = cursor_of(opaque);
+    const struct compat_cursor *cursor = cursor_of(opaque);
     unspool_frame frame = frame_of(cursor);
     int result = unw_get_elf_filename_by_ip(cursor_space(cursor), (unw_word_t)frame.lookup_address,
                                             path, size, offset, cursor->argument);
@@ -140,7 +140,7 @@ static bool is_in_plt(unspool_space *space, uint64_t address)
 
 int unw_is_plt_entry(unw_cursor_t *opaque)
 {
-    const struct cursor *cursor = cursor_of(opaque);
+    const struct compat_cursor *cursor = cursor_of(opaque);
     uint64_t address = frame_of(cursor).lookup_address;
     if (!(cursor->flags & CURSOR_REMOTE))
         return is_in_plt(unspool_space_local(), address);

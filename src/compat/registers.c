@@ -2,19 +2,20 @@
  *
  * A register that no callee has saved is still in its first home: the thread, or the context that
  * the walk began with. libunwind reports and rewrites it there, and so do we. */
+#include "arch.h"
 #include "compat/adapter.h"
 #include "compat/translate.h"
 
 #include <string.h>
 
-static bool is_first_frame(const struct cursor *cursor)
+static bool is_first_frame(const struct compat_cursor *cursor)
 {
     unspool_frame frame;
     unspool_cursor_frame(&cursor->core, &frame);
     return frame.method == UNSPOOL_METHOD_START;
 }
 
-static int access_home(const struct cursor *cursor, unw_regnum_t number, unw_word_t *value,
+static int access_home(const struct compat_cursor *cursor, unw_regnum_t number, unw_word_t *value,
                        bool write)
 {
     if (!(cursor->flags & CURSOR_REMOTE))
@@ -25,7 +26,7 @@ static int access_home(const struct cursor *cursor, unw_regnum_t number, unw_wor
 }
 
 /* For a register that is not in memory. It may instead have been moved or computed. */
-static bool is_at_home(const struct cursor *cursor, unw_regnum_t number)
+static bool is_at_home(const struct compat_cursor *cursor, unw_regnum_t number)
 {
     if (is_first_frame(cursor))
         return true;
@@ -36,7 +37,7 @@ static bool is_at_home(const struct cursor *cursor, unw_regnum_t number)
            access_home(cursor, number, &at_home, false) == 0 && in_frame == at_home;
 }
 
-static NOINLINE int read_integer(const struct cursor *cursor, unw_regnum_t number,
+static NOINLINE int read_integer(const struct compat_cursor *cursor, unw_regnum_t number,
                                  unw_word_t *value)
 {
     cursor_lock(cursor);
@@ -47,19 +48,18 @@ static NOINLINE int read_integer(const struct cursor *cursor, unw_regnum_t numbe
     return result;
 }
 
+/* Profilers call this for each frame, so it looks inside the cursor, which starts with the values of
+ * the pc and the stack pointer. That is safe because the two libraries are installed together. */
 int unw_get_reg(unw_cursor_t *opaque, int number, unw_word_t *value)
 {
-    const struct cursor *cursor = cursor_of(opaque);
-    if (LIKELY(number == UNW_REG_IP)) {
-        bool ended = cursor->flags & CURSOR_ENDED;
-        *value = UNLIKELY(ended) ? 0 : (unw_word_t)unspool_cursor_pc(&cursor->core);
-        return 0;
-    }
-    if (number == UNW_REG_SP) {
-        *value = (unw_word_t)unspool_cursor_sp(&cursor->core);
-        return 0;
-    }
-    return read_integer(cursor, number, value);
+    const struct compat_cursor *cursor = cursor_of(opaque);
+    if (LIKELY(number == UNW_REG_IP))
+        *value = cursor->flags & CURSOR_ENDED ? 0 : (unw_word_t)cursor->core.opaque[SLOT_PC];
+    else if (number == UNW_REG_SP)
+        *value = (unw_word_t)cursor->core.opaque[SLOT_SP];
+    else
+        return read_integer(cursor, number, value);
+    return 0;
 }
 LOCAL_TWIN(get_reg);
 
@@ -76,7 +76,7 @@ static unw_regnum_t resolve_role(unw_regnum_t number)
 
 /* A new pc in a function with handlers is a landing pad, which expects the arguments of the call to
  * be off the stack. Only the old pc says how many there are. */
-static void note_redirection(struct cursor *cursor)
+static void note_redirection(struct compat_cursor *cursor)
 {
     if (cursor->flags & CURSOR_REDIRECTED)
         return;
@@ -86,7 +86,7 @@ static void note_redirection(struct cursor *cursor)
     cursor->flags |= CURSOR_REDIRECTED;
 }
 
-static int write_memory(const struct cursor *cursor, uint64_t address, unw_word_t value)
+static int write_memory(const struct compat_cursor *cursor, uint64_t address, unw_word_t value)
 {
     if (cursor->flags & CURSOR_REMOTE)
         return translate_error(
@@ -95,7 +95,7 @@ static int write_memory(const struct cursor *cursor, uint64_t address, unw_word_
     return 0;
 }
 
-static int write_integer(struct cursor *cursor, unw_regnum_t number, unw_word_t value)
+static int write_integer(struct compat_cursor *cursor, unw_regnum_t number, unw_word_t value)
 {
     int own = compat_registers[number].number;
     uint64_t address;
@@ -123,7 +123,7 @@ static int write_integer(struct cursor *cursor, unw_regnum_t number, unw_word_t 
 
 int unw_set_reg(unw_cursor_t *opaque, int number, unw_word_t value)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     unsigned kind = translate_register(number)->kind;
     if (kind != COMPAT_INTEGER)
         return kind == COMPAT_CFA ? -UNW_EREADONLYREG : -UNW_EBADREG;
@@ -135,7 +135,7 @@ int unw_set_reg(unw_cursor_t *opaque, int number, unw_word_t value)
 }
 LOCAL_TWIN(set_reg);
 
-static int access_float_at_home(const struct cursor *cursor, unw_regnum_t number,
+static int access_float_at_home(const struct compat_cursor *cursor, unw_regnum_t number,
                                 unw_fpreg_t *value, bool write)
 {
     unw_addr_space_t space = cursor_space(cursor);
@@ -147,7 +147,7 @@ static int access_float_at_home(const struct cursor *cursor, unw_regnum_t number
 
 int unw_get_fpreg(unw_cursor_t *opaque, int number, unw_fpreg_t *value)
 {
-    const struct cursor *cursor = cursor_of(opaque);
+    const struct compat_cursor *cursor = cursor_of(opaque);
     if (translate_register(number)->kind != COMPAT_FLOAT)
         return -UNW_EBADREG;
 
@@ -162,7 +162,7 @@ LOCAL_TWIN(get_fpreg);
 
 int unw_set_fpreg(unw_cursor_t *opaque, int number, unw_fpreg_t value)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     const struct compat_register *entry = translate_register(number);
     if (entry->kind != COMPAT_FLOAT)
         return -UNW_EBADREG;
@@ -177,7 +177,8 @@ int unw_set_fpreg(unw_cursor_t *opaque, int number, unw_fpreg_t value)
 }
 LOCAL_TWIN(set_fpreg);
 
-static void locate(const struct cursor *cursor, unw_regnum_t number, unw_save_loc_t *location)
+static void locate(const struct compat_cursor *cursor, unw_regnum_t number,
+                   unw_save_loc_t *location)
 {
     const struct compat_register *entry = &compat_registers[number];
     uint64_t address;
@@ -197,7 +198,7 @@ static void locate(const struct cursor *cursor, unw_regnum_t number, unw_save_lo
 
 int unw_get_save_loc(unw_cursor_t *opaque, int number, unw_save_loc_t *location)
 {
-    const struct cursor *cursor = cursor_of(opaque);
+    const struct compat_cursor *cursor = cursor_of(opaque);
     memset(location, 0, sizeof(*location));
     if (translate_register(number)->kind != COMPAT_ABSENT) {
         cursor_lock(cursor);

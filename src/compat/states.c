@@ -13,7 +13,7 @@ static int note_end(void *end, const unspool_cfi_row *row)
     return 0;
 }
 
-static int visit_rows(struct cursor *cursor, unw_reg_states_callback visit, void *data)
+static int visit_rows(struct compat_cursor *cursor, unw_reg_states_callback visit, void *data)
 {
     unspool_procedure procedure;
     int result = unspool_cursor_procedure(&cursor->core, &procedure);
@@ -40,7 +40,7 @@ static int visit_rows(struct cursor *cursor, unw_reg_states_callback visit, void
 
 int unw_reg_states_iterate(unw_cursor_t *opaque, unw_reg_states_callback visit, void *data)
 {
-    struct cursor *cursor = cursor_of(opaque);
+    struct compat_cursor *cursor = cursor_of(opaque);
     cursor_lock(cursor);
     int result = visit_rows(cursor, visit, data);
     cursor_unlock(cursor);
