@@ -17,7 +17,8 @@ HOSTS = {"x86_64": "__x86_64__", "aarch64": "__aarch64__", "riscv64": "__riscv",
 INCLUDE = re.compile(r'^#include "(.*)"\n', re.M)
 COMMENT = re.compile(r"/\*.*?\*/", re.S)
 # What a .c file declares for itself alone, as the project's layout rules spell it.
-PRIVATE = re.compile(r"^static\b[^(=;\[{]*?(\w+)(?: =|[(;\[])|^(?:static (?:const )?)?"
+PRIVATE = re.compile(r"^static (?:_Atomic\(.*?\))?[^(=;\[{]*?\b(?!_)(\w+)(?: =|[(;\[])|"
+                     r"^(?:static (?:const )?)?"
                      r"(?:struct|union|enum) (\w+) \{|^\} \*?(\w+)|^typedef .*?(\w+)[(;]|"
                      r"^    ([A-Z][A-Z0-9_]+)(?: = .*|,| *)$", re.M)
 # The functions and variables that one file offers to others.
@@ -68,8 +69,9 @@ def expand(path, seen, text=None):
 
 
 def rename(text, names, new_name):
-    """Renames whole words, but not members and not the names of included files."""
-    pattern = r"^#include .*|(?<![\w.])(?<!->)(" + "|".join(sorted(names)) + r")\b"
+    """Renames whole words, but not members, other files' struct tags or the names of headers."""
+    tags = "|".join(re.findall(r"\b(?:struct|union|enum) (\w+) \{", text)) or "none"
+    pattern = rf"^#include .*|\bstruct (?!(?:{tags})\b\W)\w+|(?<![\w.])(?<!->)(" + "|".join(sorted(names)) + r")\b"
     return re.sub(pattern, lambda match: new_name(match[1]) if match[1] else match[0], text,
                   flags=re.M) if names else text
 
