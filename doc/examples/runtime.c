@@ -208,7 +208,7 @@ static void move_roots(struct fiber *fiber)
     check(unspool_cursor_init_context(&cursor, &fiber->context, UNSPOOL_START_SUSPENDED), "walk");
     /* A collector must not act on a guess. */
     unspool_cursor_set_fallbacks(&cursor, 0);
-    while (unspool_step(&cursor) > 0) {
+    for (int more = 1; more > 0; more = unspool_step(&cursor)) {
         uint64_t root;
         if (!statement_at(&cursor))
             continue;

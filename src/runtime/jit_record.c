@@ -92,9 +92,10 @@ static int check_fde(const struct cfi_fde *fde)
     if (fde->end - fde->start > UNSPOOL_JIT_SIZE_MAX)
         return UNSPOOL_ERROR_LIMIT;
     int status = cfi_check_program(fde);
-    if (status < 0)
+    if (status < 0 || fde->cie.personality.value)
         return status;
-    /* A program can decode and still never say where the frame is. */
+    /* An FDE that never says where its frame is can be of use only to a personality routine that
+     * catches everything, as LuaJIT's does. */
     struct cfi_rule rules[CFI_TRACKED_COLUMNS];
     struct cfi_row row = {.rules = rules, .capacity = CFI_TRACKED_COLUMNS};
     status = cfi_find_row(fde, fde->end - 1, true, &row);

@@ -5,7 +5,8 @@ read -ra cc <<<"$CC"
 
 "${cc[@]}" -O2 -g -I"$SRCDIR/include" "$SRCDIR/doc/examples/runtime.c" \
     "$BUILDDIR/static/libunspool.a" -o "$WORK/runtime"
-expect_equal "$(run_with LC_ALL=C "$WORK/runtime" | sed 's/(.*runtime\.c:[0-9]*)/(runtime.c)/')" \
+expect_equal "$(run_with LC_ALL=C "$WORK/runtime" |
+    sed '/\[inlined]/d; s/(.*runtime\.c:[0-9]*)/(runtime.c)/')" \
     "objects moved: 4
 fiber 0 holds a token
 raised at:
