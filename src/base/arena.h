@@ -11,6 +11,7 @@
 struct arena_block;
 
 struct arena {
+    char unused; /* Clang 14 takes `= {0}` only if the first member is not an atomic pointer. */
     _Atomic(struct arena_block *) shared; /* Small allocations come from the first of these. */
     _Atomic(struct arena_block *) single; /* Each large one has a block to itself. */
 };

@@ -97,7 +97,12 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
     const struct arch *arch = cursor->memory.space->arch;
     for (unsigned i = 0; i < arch->frame_records_count; i++) {
         const struct frame_record *record = &arch->frame_records[i];
-        if (follow_record(cursor, record, caller) < 0 || !is_plausible(cursor, caller))
+        int error = follow_record(cursor, record, caller);
+        /* In the middle of a chain, a record past the end of the copy is likely a true one. */
+        if (error == UNSPOOL_ERROR_END_OF_SNAPSHOT &&
+            cursor->provenance.method == UNSPOOL_METHOD_FRAME_POINTER)
+            return error;
+        if (error || !is_plausible(cursor, caller))
             continue;
         /* The function may have changed any other register, and saved it who knows where. */
         caller->registers.known &= SLOTS_ALWAYS_KNOWN | arch->constants;
@@ -142,6 +147,7 @@ int caller_by_fallback(struct cursor *cursor, unsigned facts, struct caller *cal
         result = accept_entry(caller, fallback);
     else if (cursor->fallbacks & UNSPOOL_FALLBACK_FRAME_POINTER)
         result = guess_record(cursor, caller);
-    cursor->memory.fault = fault;
+    if (result != UNSPOOL_ERROR_END_OF_SNAPSHOT)
+        cursor->memory.fault = fault;
     return result;
 }
