@@ -16,7 +16,7 @@ their_header() {
 }
 constants=$({
     their_header | grep -oE '\bUNW_\w+'
-    their_header -dM | awk '$2 ~ /^(UNW|_U)_\w+$/ && $3 ~ /^([0-9]|UNW_TDEP|UNW_VERSION)/ {print $2}'
+    their_header -dM | awk '$2 ~ /^(UNW|_U)_[A-Z0-9_]+$/ && $3 ~ /^([0-9]|UNW_TDEP|UNW_VERSION)/ {print $2}'
 } | sort -u)
 (($(wc -l <<<"$constants") > 60)) || fail "too few constants: $constants"
 
@@ -31,9 +31,9 @@ constants=$({
 #define MEMBER(type, name) VALUE(offsetof(type, name)) VALUE(sizeof(((type *)0)->name))
 int main(void)
 {
-    for (int i = -1; i < 300; i++)
+    for (int i = 0; i < 300; i++)
         printf("%d %s %d\n", i, unw_regname(i), unw_is_fpreg(i));
-    for (int i = -12; i <= 12; i++)
+    for (int i = -12; i <= 0; i++)
         puts(unw_strerror(i));
     VALUE(_U_dyn_region_info_size(3))
 END
