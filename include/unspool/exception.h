@@ -25,42 +25,29 @@ UNSPOOL_API extern int unspool_exception_enabled;
  * Async-signal-safe. */
 UNSPOOL_API int unspool_exception_enable(bool enable);
 
-/* The out-of-line half of unspool_exception_raise and unspool_exception_reraise. Generated code may
- * test unspool_exception_enabled and call this itself. The first frame is the caller's.
+/* Starts this thread's backtrace afresh, from the function that calls this. Call it just before
+ * control leaves for the handler. `handler` is any address in the handler's stack frame, such as
+ * that of its jmp_buf: that frame is the last one recorded. With NULL, the whole stack is. While
+ * recording is off, a macro of the same name spares the call for the cost of one branch.
  *
  * Async-signal-safe. */
-UNSPOOL_API void unspool_exception_record(const void *handler, bool again);
-
-#define UNSPOOL_EXCEPTION_INLINE_                                                                  \
-    static inline __attribute__((always_inline, no_instrument_function, unused))
-
-/* The empty asm keeps the call from becoming a jump, which would lose the frame that raises. */
-#define UNSPOOL_EXCEPTION_RECORD_(handler, again)                                                  \
-    do {                                                                                           \
-        if (__builtin_expect(__atomic_load_n(&unspool_exception_enabled, __ATOMIC_RELAXED), 0)) {  \
-            unspool_exception_record(handler, again);                                              \
-            __asm__ __volatile__("");                                                              \
-        }                                                                                          \
-    } while (0)
-
-/* Starts this thread's backtrace afresh. Call it just before control leaves for the handler.
- * `handler` is any address in the handler's stack frame, such as that of its jmp_buf: that frame is
- * the last one recorded. With NULL, the whole stack is. While recording is off, it costs one
- * branch.
- *
- * Async-signal-safe. */
-UNSPOOL_EXCEPTION_INLINE_ void unspool_exception_raise(const void *handler)
-{
-    UNSPOOL_EXCEPTION_RECORD_(handler, false);
-}
+UNSPOOL_API void unspool_exception_raise(const void *handler);
 
 /* Does what unspool_exception_raise does, but adds to the backtrace.
  *
  * Async-signal-safe. */
-UNSPOOL_EXCEPTION_INLINE_ void unspool_exception_reraise(const void *handler)
-{
-    UNSPOOL_EXCEPTION_RECORD_(handler, true);
-}
+UNSPOOL_API void unspool_exception_reraise(const void *handler);
+
+/* The empty asm keeps the call from becoming a jump, which would lose the frame that raises. */
+#define UNSPOOL_IF_RECORDING_(call)                                                                \
+    do {                                                                                           \
+        if (__builtin_expect(__atomic_load_n(&unspool_exception_enabled, __ATOMIC_RELAXED), 0)) {  \
+            call;                                                                                  \
+            __asm__ __volatile__("");                                                              \
+        }                                                                                          \
+    } while (0)
+#define unspool_exception_raise(handler) UNSPOOL_IF_RECORDING_(unspool_exception_raise(handler))
+#define unspool_exception_reraise(handler) UNSPOOL_IF_RECORDING_(unspool_exception_reraise(handler))
 
 /* Copies out this thread's backtrace. The first frame of the raise, and of each re-raise, has the
  * method UNSPOOL_METHOD_START. No frame has an `sp`. Unless `stop` is NULL it receives 0 if the

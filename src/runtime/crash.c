@@ -153,6 +153,8 @@ static int reserve_memory(unsigned flags)
         report = pages_map(sizeof *report);
     if (report && !report->isolation.stack)
         report->isolation.stack = signal_stack_map();
+    if (report && !report->ballast)
+        report->ballast = pages_map(REPORT_BALLAST_SIZE);
     if ((flags & UNSPOOL_CRASH_ALL_THREADS) && !roll_call)
         roll_call = pages_map(sizeof *roll_call);
     if (!report || !report->isolation.stack || ((flags & UNSPOOL_CRASH_ALL_THREADS) && !roll_call))

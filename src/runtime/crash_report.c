@@ -175,6 +175,9 @@ void crash_report_write(struct crash_report *report, const siginfo_t *info, void
     /* A filter that has refused one system call might kill us for starting a helper. */
     bool raw = (report->options.flags & UNSPOOL_CRASH_RAW) ||
                (info->si_signo == SIGSYS && info->si_code > 0);
+    if (report->ballast)
+        pages_unmap(report->ballast, REPORT_BALLAST_SIZE);
+    report->ballast = NULL;
     report->info = info;
     report->process = system_process_id();
     report->crashed.id = system_thread_id();

@@ -7,15 +7,19 @@
 #include <limits.h>
 
 enum {
-    REPORT_MODULES_MAX = 128 /* Modules whose build IDs are listed. */
+    REPORT_MODULES_MAX = 128, /* Modules whose build IDs are listed. */
+    REPORT_BALLAST_SIZE = 2 << 20
 };
 
-/* All that a report needs, set aside at installation, so that a crash asks for no memory and takes
- * little stack. */
+/* All that a report needs, set aside at installation, so that a crash takes little stack and can
+ * do without more memory. */
 struct crash_report {
     unspool_crash_options options; /* With the defaults filled in. */
     char path[PATH_MAX];
     struct isolation isolation;
+    /* Address space that a crash gives back first. Even raw frames need some, for their modules'
+     * paths, and running out of it is a common way to crash. */
+    void *ballast;
     struct roll_call *others; /* NULL unless they are shown. */
 
     const siginfo_t *info;

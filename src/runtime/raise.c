@@ -86,9 +86,11 @@ static unspool_frame buffer_frame(const struct raise_buffer *buffer, size_t inde
     };
 }
 
-NOINLINE void unspool_exception_record(const void *handler, bool again)
+/* Inlined, so that the cursor starts in the public function and one step leaves it. */
+static ALWAYS_INLINE void record(const void *handler, bool again)
 {
-    struct raise_buffer *buffer = buffer_claim();
+    bool enabled = __atomic_load_n(&unspool_exception_enabled, __ATOMIC_RELAXED);
+    struct raise_buffer *buffer = enabled ? buffer_claim() : NULL;
     if (!buffer)
         return;
     if (!again) {
@@ -115,6 +117,19 @@ NOINLINE void unspool_exception_record(const void *handler, bool again)
     }
     if (buffer->stop == 0)
         buffer->stop = result;
+}
+
+#undef unspool_exception_raise
+#undef unspool_exception_reraise
+
+NOINLINE void unspool_exception_raise(const void *handler)
+{
+    record(handler, false);
+}
+
+NOINLINE void unspool_exception_reraise(const void *handler)
+{
+    record(handler, true);
 }
 
 size_t unspool_exception_get_frames(unspool_frame *frames, size_t capacity, int *stop)

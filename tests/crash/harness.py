@@ -16,6 +16,7 @@ _scratch = tempfile.TemporaryDirectory()
 WORK = Path(_scratch.name).resolve()
 
 os.environ.pop("DEBUGINFOD_URLS", None)
+os.environ.pop("CCACHE_BASEDIR", None)  # It would rewrite the paths of the sources.
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 

@@ -77,7 +77,7 @@ class Run(TestCase):
         self.assertEqual(frames(run(UNSPOOL, "fix", input=report).stdout)[:2], FAULT)
 
     def test_raw_frames_survive_having_no_memory_or_processes(self):
-        self.assert_raw_but_fixable(self.crash("no_memory"))
+        self.assertEqual(frames(run(UNSPOOL, "fix", input=self.crash("no_memory")).stdout)[:2], FAULT)
         self.assert_raw_but_fixable(self.crash("no_processes"))
 
     def test_raw_reports_start_no_process(self):

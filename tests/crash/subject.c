@@ -136,7 +136,9 @@ static void no_descriptors(void)
 
 static void no_memory(void)
 {
-    setrlimit(RLIMIT_AS, &(struct rlimit){0, 0});
+    setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20});
+    while (mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+        continue;
     fault();
 }
 
