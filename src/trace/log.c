@@ -11,7 +11,8 @@
 enum {
     TAG_SIZE = 4,
     TYPE_COUNT = 1 << 16,
-    WINDOW_SIZE = 4 * BLOCK_SIZE_MAX,
+    LOOKAHEAD = 2 * BLOCK_SIZE_MAX, /* A block, and the one after it. */
+    WINDOW_SIZE = 4 * LOOKAHEAD,
     /* After so many blocks that only looked whole, the rest of the file is passed over unchecked.
      * Each check may cover a whole block, so without a limit the search could be quadratic. */
     DAMAGED_BLOCKS_MAX = 1000
@@ -43,14 +44,14 @@ static bool read_tag(struct reader *in, const char *tag)
     return true;
 }
 
-/* Makes the input hold the largest block, unless the log ends first. */
+/* Makes the input hold LOOKAHEAD bytes, unless the log ends first. */
 static void refill(unspool_log *log)
 {
     size_t size = reader_left(&log->input);
-    if (log->descriptor < 0 || size >= BLOCK_SIZE_MAX)
+    if (log->descriptor < 0 || size >= LOOKAHEAD)
         return;
     memmove(log->window, log->input.at, size);
-    while (size < BLOCK_SIZE_MAX && log->descriptor >= 0) {
+    while (size < LOOKAHEAD && log->descriptor >= 0) {
         long count = system_read(log->descriptor, log->window + size, WINDOW_SIZE - size);
         if (count > 0) {
             size += (size_t)count;
@@ -151,19 +152,44 @@ static bool events_are_whole(const unspool_log *log, struct reader in)
     return !in.overrun && type != EVENT_BLOCK;
 }
 
+/* Reads a block's first two events. */
+static bool read_block_head(const unspool_log *log, struct reader *in, unspool_event *marker,
+                            unspool_event *origin)
+{
+    return read_expected(log, in, EVENT_BLOCK, marker) &&
+           read_expected(log, in, EVENT_ORIGIN, origin);
+}
+
+/* Part of a block can seem whole by borrowing the start of the next. That shows in what comes after
+ * its `size` bytes: no block's head there, and one before. */
+static bool is_spliced(const unspool_log *log, size_t size)
+{
+    struct reader in = log->input;
+    unspool_event marker, origin;
+    read_bytes(&in, size);
+    if (read_block_head(log, &in, &marker, &origin))
+        return false;
+    for (size_t offset = 1; offset < size; offset++) {
+        in = log->input;
+        read_bytes(&in, offset);
+        if (read_block_head(log, &in, &marker, &origin))
+            return true;
+    }
+    return false;
+}
+
 /* Consumes the block that starts here, if a whole one does. */
 static bool enter_block(unspool_log *log)
 {
     struct reader in = reader_over(log->input.at, reader_left(&log->input));
     unspool_event marker = {0}, origin = {0};
-    if (!read_expected(log, &in, EVENT_BLOCK, &marker) ||
-        !read_expected(log, &in, EVENT_ORIGIN, &origin))
+    if (!read_block_head(log, &in, &marker, &origin))
         return false;
     uint64_t size = marker.values[0];
     if (size > BLOCK_SIZE_MAX || size < reader_offset(&in))
         return false;
     struct reader events = read_block(&in, size - reader_offset(&in));
-    if (in.overrun || !events_are_whole(log, events)) {
+    if (in.overrun || !events_are_whole(log, events) || is_spliced(log, (size_t)size)) {
         log->damaged_blocks++;
         return false;
     }
