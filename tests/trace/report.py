@@ -1,0 +1,190 @@
+"""`unspool report` on logs whose every byte the test chose."""
+import gzip
+import hashlib
+import json
+import os
+import random
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.dom import minidom
+
+sys.path.insert(0, str(Path(__file__).parent))
+from eventlog import END, TYPES, block, event, generated_functions, header, sample
+
+FORMATS = ["text", "folded", "svg", "chrome", "pprof"]
+MS = 1_000_000
+
+
+def version_1_log():
+    """main calls parse for 6 ms and a recursive walk for 3; one more stack is incomplete."""
+    code, (main, parse, walk) = generated_functions([b"main", b"parse", b"walk"])
+    samples = [sample(2 * MS, 2, 2 * MS), sample(6 * MS, 2, 4 * MS), sample(9 * MS, 4, 3 * MS)]
+    frames = [event("frame", 1, 1, 0, 0, main + 1), event("frame", 1, 2, 1, 0, parse + 2),
+              event("frame", 1, 3, 1, 0, walk + 3), event("frame", 1, 4, 3, 0, walk + 4),
+              event("module", 1, 77, 0x10000, 0x10000, 0x20000, 2, text=b"\xab\xcd/gone/libx.so"),
+              event("frame", 1, 5, 0, 77, 0x43A0)]
+    others = [event("arguments", 0, 1, text=b"prog\0--fast\0"), event("dropped", 5, 7),
+              event("wall_clock", 0, 1, 1_700_000_000, 0), event("marker", 5, text=b"halfway"),
+              event("type", 6, 2000, text=b"collect\0generation,bytes"), event("stack", 7, 2, 0),
+              event("declared", 7, 2000, text=struct.pack(">QQ", 1, 4096))]
+    # The frames come after the samples that use them, as they may.
+    return (header() + block(samples) + block(code + frames + others)
+            + block([sample(4 * MS, 5, stop=1)], tid=101) + END)
+
+
+class Report(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def run_report(self, log, *options):
+        (self.folder / "log").write_bytes(log)
+        return subprocess.run([os.environ["UNSPOOL"], "report", *options, self.folder / "log"],
+                              capture_output=True, timeout=60)
+
+    def view(self, log, form):
+        result = self.run_report(log, "--format", form)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def pprof(self, log, *options):
+        (self.folder / "profile").write_bytes(self.view(log, "pprof"))
+        return subprocess.check_output(["go", "tool", "pprof", "-symbolize=none", *options,
+                                        self.folder / "profile"], text=True,
+                                       env={**os.environ, "HOME": str(self.folder)})
+
+    def test_the_stored_log_is_the_one_that_version_1_wrote(self):
+        self.assertEqual(hashlib.sha256(version_1_log()).hexdigest()[:16], "ca8c0cee6330d767")
+
+    def test_text_counts_recursion_once_and_says_why_stacks_stopped(self):
+        self.assertEqual(self.view(version_1_log(), "text").decode().splitlines(), [
+            "prog --fast",
+            "4 samples, 0.010 s of CPU time, 2 threads in 1 process",
+            "90.0% of stacks are complete; 10.00% stopped: no unwind data",
+            "7 events dropped while logging",
+            "",
+            "  Self   Total  Function",
+            " 60.0%   60.0%  parse",
+            " 30.0%   30.0%  walk",
+            " 10.0%   10.0%  ???[libx.so +0x43a0]",
+            "  0.0%   90.0%  main"])
+
+    def test_folded(self):
+        self.assertEqual(self.view(version_1_log(), "folded"),
+                         b"???[libx.so +0x43a0] 1\nmain;parse 6\nmain;walk;walk 3\n")
+
+    def test_chrome_slices_last_while_their_call_does(self):
+        events = json.loads(self.view(version_1_log(), "chrome"))["traceEvents"]
+        slices = [(e["ph"], e["ts"], e.get("name")) for e in events
+                  if e["tid"] == 100 and e["ph"] in "BE"]
+        self.assertEqual(slices, [("B", 0, "main"), ("B", 0, "parse"), ("E", 6000, None),
+                                  ("B", 6000, "walk"), ("B", 6000, "walk"), *[("E", 9000, None)] * 3])
+        collect, = (e for e in events if e.get("name") == "collect")
+        self.assertEqual(collect["args"], {"generation": 1, "bytes": 4096, "stack": ["parse", "main"]})
+
+    def test_go_reads_pprof(self):
+        top = self.pprof(version_1_log(), "-top")
+        self.assertRegex(top, r"6ms +60.00% .* parse")
+        self.assertRegex(top, r"9ms +90.00% +main")
+        self.assertRegex(self.pprof(version_1_log(), "-raw"), r"/gone/libx.so abcd")
+
+    def test_a_large_pprof_spans_several_gzip_blocks(self):
+        frames = [event("frame", 1, i, i - 1, 0, i) + sample(i, i) for i in range(1, 600)]
+        log = header() + block(frames) + END
+        self.assertGreater(len(gzip.decompress(self.view(log, "pprof"))), 200_000)
+        self.assertIn("599ms total", self.pprof(log, "-top"))
+
+    def test_names_stay_text(self):
+        names = ["</text><script>alert(1)</script>", "a&b]]>\"c'\\", "x;y", "é\U0001F9F5"]
+        raw = [name.encode() for name in names] + [b"new\nline\x1b[2J\xff\xef\xbf\xbf"]
+        code, starts = generated_functions(raw)
+        frames = [event("frame", 1, start, 0, 0, start) + sample(2, start) for start in starts]
+        log = header() + block([event("arguments", 0, 1, text=raw[0] + raw[4]), *code, *frames]) + END
+
+        svg = minidom.parseString(self.view(log, "svg"))
+        self.assertEqual(len(svg.getElementsByTagName("script")), 1)
+        texts = {node.firstChild.data for node in svg.getElementsByTagName("text")}
+        self.assertLessEqual(set(names), texts)
+        events = json.loads(self.view(log, "chrome"))["traceEvents"]
+        self.assertLessEqual(set(names), {e.get("name") for e in events})
+        self.assertNotIn("\x1b", self.view(log, "text").decode())
+        folded = self.view(log, "folded")
+        self.assertEqual((folded.count(b"\n"), folded.count(b";")), (len(raw), 0))
+
+    def test_generated_code_is_named_as_it_was_at_the_time(self):
+        events = [event("jit_add", 10, 0x1000, 0x900, text=b"old"), event("jit_remove", 20, 0x1000),
+                  event("jit_add", 30, 0x1400, 0x100, text=b"new")]
+        for time in 15, 25, 35:
+            events += [event("frame", time, time, 0, 0, 0x1440), sample(time, time, time)]
+        events += [event("frame", 35, 1, 0, 0, 0x1500), sample(35, 1, 5)]
+        other_process = block([event("frame", 15, 2, 0, 0, 0x1001), sample(15, 2, 5)], pid=200)
+        self.assertEqual(self.view(header() + block(events) + other_process + END, "folded"),
+                         b"???[0x1001] 1\n???[0x1440] 5\n???[0x1500] 1\nnew 7\nold 3\n")
+
+    def test_later_events_and_values_are_passed_over(self):
+        types = {**TYPES, "sample": (1005, "longer", "QBI", False), "new": (1500, "new", "Q", True)}
+        events = [event("new", 1, 5, text=b"?", types=types), event("frame", 1, 1, 0, 0, 0x10),
+                  event("stack", 1, 1, 0), event("sample", 1, MS, 0, 99, types=types)]
+        self.assertEqual(self.view(header(types) + block(events) + END, "folded"), b"???[0x10] 1\n")
+
+    def test_a_cut_log_says_so(self):
+        text = self.view(version_1_log()[:-150], "text").decode()
+        self.assertIn("3 samples", text)
+        self.assertIn("cut short", text)
+        self.assertIn("[lost]", text)
+
+    def test_other_files_are_refused(self):
+        for log, message in [(b"", b"not an event log"), (b"\x7fELF" * 9, b"not an event log"),
+                             (header()[:200], b"header is damaged"),
+                             (header(version=2) + END, b"later unspool")]:
+            result = self.run_report(log)
+            self.assertEqual((result.returncode, result.stdout), (1, b""))
+            self.assertIn(message, result.stderr)
+        self.assertEqual(self.run_report(version_1_log(), "--format", "xml").returncode, 2)
+
+    def test_every_view_takes_an_empty_log_and_frames_in_a_circle(self):
+        circle = [event("frame", 1, 1, 2, 0, 1), event("frame", 1, 2, 1, 9, 2), sample(1, 1)]
+        for log in header() + END, header() + block(circle) + END:
+            views = {form: self.view(log, form) for form in FORMATS}
+            minidom.parseString(views["svg"])
+            json.loads(views["chrome"])
+            gzip.decompress(views["pprof"])
+
+    def test_no_damage_upsets_a_view(self):
+        draw, start = random.Random(1), len(header())
+        for form in FORMATS * 20:
+            log = bytearray(version_1_log())
+            for _ in range(4):
+                log[draw.randrange(start, len(log))] = draw.choice([0, 1, 2, 0x80, 0xFF])
+            self.view(log, form)
+
+    def test_a_browser_can_hover_zoom_and_search(self):
+        steps = b"""<script><![CDATA[
+            const box = boxes.find(box => box.name == 'walk').node, seen = [];
+            box.dispatchEvent(new MouseEvent('mouseover'));
+            seen.push(details.textContent);
+            box.dispatchEvent(new MouseEvent('click'));
+            seen.push(boxes.filter(box => box.node.getAttribute('width') == '100%' &&
+                                          !box.node.style.display).map(box => box.name));
+            search('walk');
+            details.textContent = 'SEEN ' + seen.join(' | ') + ' | ' + details.textContent;
+            ]]></script></svg>"""
+        page = self.folder / "graph.svg"
+        page.write_bytes(self.view(version_1_log(), "svg").rstrip().removesuffix(b"</svg>") + steps)
+        dom = subprocess.run(
+            [shutil.which("chromium") or "chromium", "--headless", "--disable-gpu", "--disable-quic",
+             "--no-first-run", "--disable-background-networking", "--disable-component-update",
+             "--disable-sync", f"--user-data-dir={self.folder}/browser", "--dump-dom",
+             *(["--no-sandbox"] if os.geteuid() == 0 else []), page.as_uri()],
+            capture_output=True, text=True, timeout=120).stdout
+        self.assertEqual(re.findall(r">SEEN ([^<]*)", dom),
+                         ["walk (3.0 ms, 30.00%) | all,main,walk,walk | 30.00% found"])
+
+
+if __name__ == "__main__":
+    unittest.main()
