@@ -1,7 +1,7 @@
 """Checks in which a program walks its own stack."""
 import struct
 
-from toolchain import require, run
+from toolchain import Failure, require, run
 
 HARNESS = ["tests/support/live.c", "tests/support/expect.c"]
 QUICK = ("live/stacks", "ports/registers")
@@ -14,28 +14,31 @@ def link(build, folder, test, *flags, compiler=None):
     return build.compile(program, f"tests/{test}.c", *HARNESS, *library, *flags, compiler=compiler)
 
 
+def run_programs(build, folder, programs, emulator=()):
+    """Runs them all, so that one failure does not hide the next."""
+    failures = []
+    for program in programs:
+        try:
+            run(*build.runner(*emulator), program, cwd=folder)
+        except Failure as failure:
+            failures.append(str(failure))
+    require(programs and not failures, "\n".join(failures))
+
+
 def every_live_test(build, folder):
     run("make", "-s", "check-live-programs", cwd=build.folder)
     tests = run("make", "-s", "print-live-tests", cwd=build.folder).split()
-    require(tests, "the build lists no live test")
-    for test in tests:
-        run(*build.runner(*FAST_SIGNATURES.get(build.name, ())), build.folder / test, cwd=folder)
-
-
-# The architecture's own cipher takes most of qemu's time.
-FAST_SIGNATURES = {"aarch64": ("-cpu", "max,pauth-impdef=on")}
+    run_programs(build, folder, [build.folder / test for test in tests])
 
 
 def live(*flags, tests=QUICK, compiler=None, emulator=(), edit=None):
     """Makes a check that builds some live tests in another way, and runs them."""
 
     def check(build, folder):
-        for test in tests:
-            program = link(build, folder, test, *flags, compiler=compiler)
-            if edit:
-                edit(program)
-            run(*build.runner(*(emulator or FAST_SIGNATURES.get(build.name, ()))), program,
-                cwd=folder)
+        programs = [link(build, folder, test, *flags, compiler=compiler) for test in tests]
+        for program in programs if edit else ():
+            edit(program)
+        run_programs(build, folder, programs, emulator)
 
     return check
 

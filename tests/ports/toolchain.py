@@ -78,7 +78,7 @@ class Build:
 
     def runner(self, *options):
         """Returns the words that go before one of this build's programs."""
-        return [self.emulator, "-L", self.sysroot, *options] if self.emulator else []
+        return [*self.emulator.split(), "-L", self.sysroot, *options] if self.emulator else []
 
 
 def cross(name, triplet, **rest):
@@ -89,7 +89,8 @@ LIBRARY_ONLY = ("libunspool.la", "static/libunspool.a")
 LLVM_TOOLS = ("AR=llvm-ar", "NM=llvm-nm", "RANLIB=llvm-ranlib")
 
 native = Build("native", "gcc")
-aarch64 = cross("aarch64", "aarch64-linux-gnu", emulator="qemu-aarch64",
+# qemu's own cipher for signatures is many times faster than the architecture's.
+aarch64 = cross("aarch64", "aarch64-linux-gnu", emulator="qemu-aarch64 -cpu max,pauth-impdef=on",
                 flags="-mbranch-protection=standard")
 riscv64 = cross("riscv64", "riscv64-linux-gnu", emulator="qemu-riscv64")
 arm = cross("arm", "arm-linux-gnueabihf", emulator="qemu-arm")
