@@ -92,6 +92,9 @@ struct arch {
     uint32_t floats_note;
     /* A register set whose second word marks the signature bits of a return address, or 0. */
     uint32_t signature_note;
+    /* A register set that gives the vector length in bytes, as 16 bits at offset 8, or 0. An eighth
+     * of that is the one slot in `constants`. */
+    uint32_t vector_note;
 
     const struct trampoline *trampolines;
     uint8_t trampolines_count;

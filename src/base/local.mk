@@ -28,7 +28,5 @@ libinternal_la_SOURCES += \
 	src/base/source.h \
 	src/base/system.c \
 	src/base/system.h \
-	src/base/tenancy.c \
-	src/base/tenancy.h \
 	src/base/text.c \
 	src/base/text.h

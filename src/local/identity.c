@@ -21,14 +21,16 @@ enum {
     HEADERS_PRINT_SIZE = 1024
 };
 
+/* Acquire and release: whoever sees a word of a slot's later occupant then sees the flush that
+ * freed the slot, which guard_check_module relies on. The same goes for `start`. */
 static uint64_t get_word(const struct module *module, unsigned index)
 {
-    return atomic_load_explicit(&module->identity[index], memory_order_relaxed);
+    return atomic_load_explicit(&module->identity[index], memory_order_acquire);
 }
 
 static void set_word(struct module *module, unsigned index, uint64_t word)
 {
-    atomic_store_explicit(&module->identity[index], word, memory_order_relaxed);
+    atomic_store_explicit(&module->identity[index], word, memory_order_release);
 }
 
 /* Returns 0 if the bytes cannot be read. */
@@ -86,7 +88,7 @@ static bool is_from_same_file(struct module *module)
 
 bool identity_is_current(unspool_space *space, struct module *module, enum module_use use)
 {
-    uint64_t start = atomic_load_explicit(&module->start, memory_order_relaxed);
+    uint64_t start = atomic_load_explicit(&module->start, memory_order_acquire);
     uint64_t offset = (uint32_t)get_word(module, PRINT_RANGE);
     size_t size = (size_t)(get_word(module, PRINT_RANGE) >> 32);
     struct loaded_object object = {0};

@@ -214,7 +214,7 @@ static int reserve(unspool_space *space, struct module **module)
 static void publish(struct module *module, uint64_t address)
 {
     unspool_space *space = module->space;
-    atomic_store_explicit(&module->start, module->layout.start, memory_order_relaxed);
+    atomic_store_explicit(&module->start, module->layout.start, memory_order_release);
     atomic_store_explicit(&module->end, module->layout.end, memory_order_relaxed);
     atomic_store_explicit(&module->state, SLOT_KNOWN + REFERENCE, memory_order_release);
     atomic_store_explicit(hint_for(space, address), module->id, memory_order_relaxed);
@@ -251,5 +251,13 @@ int space_find_module(unspool_space *space, uint64_t address, enum module_use us
     if (address == ANYWHERE)
         return UNSPOOL_ERROR_NOT_FOUND;
     *module = find_known(space, address, use);
-    return *module ? 0 : discover(space, address, use, module);
+    if (*module)
+        return 0;
+    int error = discover(space, address, use, module);
+    /* The first thorough check notes what later ones compare with, so it comes before any use. */
+    if (error || use != USE_NAMES || is_current(space, *module, use))
+        return error;
+    module_retire(*module);
+    module_release(*module);
+    return UNSPOOL_ERROR_NOT_FOUND;
 }
