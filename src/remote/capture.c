@@ -18,12 +18,17 @@ enum {
     DEFAULT_TIMEOUT_MS = 2000,
     RED_ZONE_SIZE = 128, /* The most that any port keeps below the stack pointer. */
     FIRST_COPY_SIZE = 256 << 10,
-    THREAD_COPY_LIMIT = 256 << 20
+    POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which old headers and kernels lack. */
+    BATCH_SIZE = 1 << 20,
+    THREAD_PAGES_LIMIT = (256 << 20) / SMALLEST_PAGE_SIZE
 };
 
 struct capturing {
     struct unspool_threads *threads;
     struct process *process;
+    size_t expected; /* Threads not yet visited. */
+    uint8_t *spare;  /* Memory that is ready for stacks. */
+    size_t spare_size;
     bool is_sorted;
 };
 
@@ -37,44 +42,47 @@ struct thread *threads_find_captured(const struct process *process, const void *
     return NULL;
 }
 
-/* The range overlaps no earlier copy. Returns 0 or a negative unspool_error. */
-static int copy_range(struct process *process, struct thread *thread, uint64_t start, uint64_t end)
+static int copy_page(struct process *process, struct thread *thread, uint64_t start)
 {
-    size_t size = (size_t)(end - start);
-    void *copy = ranges_put(&thread->copies, start, end, size);
-    if (!copy)
-        return UNSPOOL_ERROR_NO_MEMORY;
-    size_t count = process_memory_fetch(&process->memory, start, copy, size);
-    ranges_cut(&thread->copies, start + count, end);
-    thread->copied_size += count;
-    return count > 0 ? 0 : UNSPOOL_ERROR_UNREADABLE;
-}
-
-/* Copies are whole pages, except that the first may start inside one. */
-static int copy_page(struct process *process, struct thread *thread, uint64_t address)
-{
-    if (!thread->is_halted || thread->copied_size >= THREAD_COPY_LIMIT) {
+    if (!thread->is_halted || thread->page_count >= THREAD_PAGES_LIMIT) {
         thread->needs_more = true;
         return UNSPOOL_ERROR_END_OF_SNAPSHOT;
     }
+    const uint64_t end = start + SMALLEST_PAGE_SIZE;
+    void *copy = ranges_put(&thread->pages, start, end, SMALLEST_PAGE_SIZE);
+    if (!copy)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    thread->page_count++;
+    if (process_memory_fetch(&process->memory, start, copy, SMALLEST_PAGE_SIZE) > 0)
+        return 0;
+    ranges_cut(&thread->pages, start, end);
+    return UNSPOOL_ERROR_UNREADABLE;
+}
+
+static int find_copy(struct process *process, struct thread *thread, uint64_t address,
+                     struct window *copy)
+{
+    *copy = thread->stack;
+    if (thread_stack_holds(thread, address))
+        return 0;
     uint64_t start = align_down(address, SMALLEST_PAGE_SIZE);
-    const struct range *above = ranges_overlap(&thread->copies, start, start + SMALLEST_PAGE_SIZE);
-    return copy_range(process, thread, start, above ? above->start : start + SMALLEST_PAGE_SIZE);
+    int error = ranges_find(&thread->pages, start) ? 0 : copy_page(process, thread, start);
+    *copy =
+        (struct window){start, SMALLEST_PAGE_SIZE, range_value(ranges_find(&thread->pages, start))};
+    return error;
 }
 
 int thread_read_captured(struct process *process, struct thread *thread, uint64_t address,
                          void *buffer, size_t size)
 {
     for (uint8_t *out = buffer; size > 0;) {
-        const struct range *copy = ranges_find(&thread->copies, address);
-        if (!copy) {
-            int error = copy_page(process, thread, address);
-            copy = ranges_find(&thread->copies, address);
-            if (!copy)
-                return error ? error : UNSPOOL_ERROR_UNREADABLE;
-        }
-        size_t count = (size_t)min_u64(size, copy->end - address);
-        memcpy(out, copy->value + (address - copy->start), count);
+        struct window copy;
+        int error = find_copy(process, thread, address, &copy);
+        if (error || !copy.bytes)
+            return error ? error : UNSPOOL_ERROR_UNREADABLE;
+        size_t offset = (size_t)(address - copy.base);
+        size_t count = min_size(size, copy.length - offset);
+        memcpy(out, copy.bytes + offset, count);
         out += count;
         address += count;
         size -= count;
@@ -82,16 +90,39 @@ int thread_read_captured(struct process *process, struct thread *thread, uint64_
     return 0;
 }
 
-static int copy_stack(struct process *process, struct thread *thread)
+/* Faulting pages in one by one would take longer than the copying, so they are asked for in
+ * batches, on the guess that the remaining threads are like this one. */
+static uint8_t *allocate_stack(struct capturing *capturing, size_t size)
 {
+    if (size > capturing->spare_size) {
+        size_t batch = size * min_size(capturing->expected + 1, BATCH_SIZE / size);
+        capturing->spare = arena_allocate(&capturing->threads->arena, batch);
+        capturing->spare_size = capturing->spare ? batch : 0;
+        if (!capturing->spare)
+            return NULL;
+        uintptr_t start = (uintptr_t)align_down((uintptr_t)capturing->spare, SMALLEST_PAGE_SIZE);
+        system_call(SYS_madvise, start, batch, POPULATE_FOR_WRITING);
+    }
+    capturing->spare += size;
+    capturing->spare_size -= size;
+    return capturing->spare - size;
+}
+
+static int copy_stack(struct capturing *capturing, struct thread *thread)
+{
+    struct process *process = capturing->process;
     uint64_t sp = thread->state.values[SLOT_SP];
     const struct area *area = areas_find(&process->remote.areas, sp);
     if (!area || !(area->flags & AREA_WRITABLE))
         return 0;
     uint64_t start = sp - min_u64(RED_ZONE_SIZE, sp - area->start);
-    uint64_t end = sp + min_u64(FIRST_COPY_SIZE, area->end - sp);
-    int error = copy_range(process, thread, start, align_up(end, SMALLEST_PAGE_SIZE));
-    return error == UNSPOOL_ERROR_NO_MEMORY ? error : 0;
+    size_t size = (size_t)min_u64(FIRST_COPY_SIZE, area->end - start);
+    uint8_t *copy = allocate_stack(capturing, size);
+    if (!copy)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    size = process_memory_fetch(&process->memory, start, copy, size);
+    thread->stack = (struct window){start, size, copy};
+    return 0;
 }
 
 /* Replaces what is known of the thread, unless it returns an error. */
@@ -110,8 +141,7 @@ static int take_state(struct process *process, const struct halted *halted, stru
     }
     thread->state = state;
     thread->description.is_partial = halted->outcome == HALT_ASLEEP;
-    ranges_clear(&thread->copies);
-    thread->copied_size = 0;
+    thread->stack.length = 0;
     return 0;
 }
 
@@ -137,34 +167,38 @@ static struct thread *find_thread(const struct unspool_threads *threads, int id)
                                               sizeof key, compare_threads);
 }
 
-static int read_areas(void *data)
+static int prepare_visits(void *data, size_t thread_count)
 {
-    const struct capturing *capturing = data;
+    struct capturing *capturing = data;
+    capturing->expected = thread_count;
+    if (!capturing->is_sorted && !LIST_RESERVE(&capturing->threads->list, thread_count))
+        return UNSPOOL_ERROR_NO_MEMORY;
     process_begin_epoch(capturing->process);
     return process_update_areas(capturing->process);
 }
 
 static int visit_first(void *data, const struct halted *halted)
 {
-    const struct capturing *capturing = data;
-    struct thread thread = {.description.id = halted->id};
-    int error = take_state(capturing->process, halted, &thread);
+    struct capturing *capturing = data;
+    struct thread *thread = &capturing->threads->list.items[capturing->threads->list.count];
+    *thread = (struct thread){.description.id = halted->id};
+    capturing->expected--;
+    int error = take_state(capturing->process, halted, thread);
     if (error && error != UNSPOOL_ERROR_BUSY)
         return error == UNSPOOL_ERROR_NO_PROCESS ? 0 : error;
-    thread.description.error = error;
-    if (!LIST_APPEND(&capturing->threads->list, thread))
-        return UNSPOOL_ERROR_NO_MEMORY;
-    struct thread *last = &capturing->threads->list.items[capturing->threads->list.count - 1];
-    return error ? 0 : copy_stack(capturing->process, last);
+    thread->description.error = error;
+    capturing->threads->list.count++;
+    return error ? 0 : copy_stack(capturing, thread);
 }
 
 static int visit_again(void *data, const struct halted *halted)
 {
-    const struct capturing *capturing = data;
+    struct capturing *capturing = data;
     struct thread *thread = find_thread(capturing->threads, halted->id);
+    capturing->expected--;
     if (take_state(capturing->process, halted, thread) != 0)
         return 0;
-    int error = copy_stack(capturing->process, thread);
+    int error = copy_stack(capturing, thread);
     thread->is_halted = true;
     walk_thread(capturing->threads, thread);
     thread->is_halted = false;
@@ -232,7 +266,7 @@ int threads_capture(struct unspool_threads *threads, struct process *process,
         .only_count = options->only_thread != 0,
         .timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS,
         .data = &capturing,
-        .prepare = read_areas,
+        .prepare = prepare_visits,
         .visit = visit_first,
         .account = add_stopped_time,
     };

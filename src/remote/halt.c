@@ -146,6 +146,9 @@ static int interrupt_all(struct halt *halt)
         }
         halt->sorted = halt->tracees.count;
         qsort(halt->tracees.items, halt->sorted, sizeof(struct tracee), compare_tracees);
+        /* A seized thread that dies still counts, so it cannot hide the birth of another. */
+        if (halt->job->only || procfs_count_threads(halt->job->process) == halt->sorted)
+            break;
     }
     return halt->tracees.count ? 0 : UNSPOOL_ERROR_NO_PROCESS;
 }
@@ -230,7 +233,7 @@ static void *run_tracer(void *data)
     halt->tracer = system_thread_id();
     halt->error = interrupt_all(halt);
     if (!halt->error)
-        halt->error = halt->job->prepare(halt->job->data);
+        halt->error = halt->job->prepare(halt->job->data, halt->tracees.count);
     if (!halt->error)
         halt->error = visit_all(halt);
     return NULL;

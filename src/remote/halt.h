@@ -27,7 +27,7 @@ struct halt_job {
     unsigned timeout_ms;
     void *data;
     /* Runs once, when every thread has been told to stop. Returns 0 or a negative unspool_error. */
-    int (*prepare)(void *data);
+    int (*prepare)(void *data, size_t thread_count);
     /* Runs for each thread that still lives. Returns 0 or a negative unspool_error. */
     int (*visit)(void *data, const struct halted *thread);
     /* Runs for each visited thread, after all have been let go. */

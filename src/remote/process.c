@@ -89,7 +89,7 @@ int process_update_areas(struct process *process)
 static bool may_be_stack(const struct process *process, const struct thread *thread,
                          uint64_t address)
 {
-    if (ranges_find(&thread->copies, address))
+    if (thread_stack_holds(thread, address))
         return true;
     const struct area *area = areas_find(&process->remote.areas, address);
     return area && area->flags & AREA_WRITABLE &&
@@ -107,6 +107,15 @@ static int read_process(unspool_space *space, uint64_t address, void *buffer, si
                        ? page_cache_read(&process->pages, address, buffer, size) == 0
                        : process_memory_fetch(&process->memory, address, buffer, size) == size;
     return is_read ? 0 : UNSPOOL_ERROR_UNREADABLE;
+}
+
+static bool find_process_window(unspool_space *space, uint64_t address, struct window *window)
+{
+    const struct thread *thread = threads_find_captured(as_process(space), space->argument);
+    if (!thread || !thread_stack_holds(thread, address))
+        return false;
+    *window = thread->stack;
+    return true;
 }
 
 static int write_process(unspool_space *space, uint64_t address, const void *bytes, size_t size)
@@ -173,19 +182,17 @@ static bool is_replaced(struct process *process, struct module *module)
     struct text text = text_over(path, sizeof path);
     write_place(process, module, process->has_other_root ? UNDER_TARGET_ROOT : UNDER_OUR_ROOT,
                 &text);
-    struct file file;
-    if (module->is_whole_image || file_open(&file, path) != 0)
+    if (process->remote.sysroot || !has_inode(path, module_origin(module)->inode))
         return false;
-    const struct module_origin *origin = module_origin(module);
-    struct elf elf;
-    struct build_id id = module->layout.build_id;
-    if (file.stamp.inode == origin->inode && file.stamp.device == origin->device &&
-        elf_open_image(&elf, &file.source, 0, &module->arena) == 0) {
-        id.size = 0;
-        elf_read_build_id(&elf, &id);
-    }
-    file_close(&file);
-    return !build_id_equal(&id, &module->layout.build_id);
+    /* With no layout to match, the file is chosen by its inode alone. */
+    const struct module_layout layout = module->layout;
+    struct build_id id = layout.build_id;
+    const struct module_file *file;
+    module->layout = (struct module_layout){0};
+    if (module_open_file(module, &file) == 0)
+        elf_read_build_id(&file->elf, &id);
+    module->layout = layout;
+    return !build_id_equal(&id, &layout.build_id);
 }
 
 static int discover_in_process(unspool_space *space, uint64_t address, enum module_use use,
@@ -269,6 +276,7 @@ static void close_process(unspool_space *space)
 static const struct space_backend process_backend = {
     .read = read_process,
     .write = write_process,
+    .find_window = find_process_window,
     .discover = discover_in_process,
     .is_current = is_current_in_process,
     .locate_file = locate_process_file,
@@ -292,18 +300,15 @@ void process_begin_epoch(struct process *process)
 
 static int read_architecture(int thread, const struct arch **arch)
 {
-    struct file file;
-    int error = file_open(&file, procfs_path(thread, "exe").text);
-    if (error)
-        return error == UNSPOOL_ERROR_NOT_FOUND ? UNSPOOL_ERROR_NO_PROCESS : error;
-    struct arena arena = {0};
+    uint8_t header[sizeof(Elf64_Ehdr)];
+    long size = procfs_read(thread, "exe", header, sizeof header);
+    if (size < 0)
+        return (int)size;
+    /* Opening fails for want of the program headers, but by then the machine has been read. */
+    const struct source source = source_over(header, (size_t)size);
     struct elf elf;
-    error = elf_open_image(&elf, &file.source, 0, &arena);
-    if (!error)
-        error = remote_find_arch(&elf, arch);
-    arena_release(&arena);
-    file_close(&file);
-    return error;
+    int error = elf_open_image(&elf, &source, 0, NULL);
+    return error && !elf.word_size ? error : remote_find_arch(&elf, arch);
 }
 
 /* Looks again at what an exec can change besides the mappings. */

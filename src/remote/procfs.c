@@ -136,6 +136,16 @@ bool procfs_shares_our_root(int id)
            is_same_object(procfs_path(id, "ns/mnt").text, "/proc/self/ns/mnt");
 }
 
+size_t procfs_count_threads(int process)
+{
+    /* The folder has a link for each thread, and the usual two. */
+    struct stat status;
+    int saved = errno;
+    bool is_known = stat(procfs_path(process, "task").text, &status) == 0 && status.st_nlink > 2;
+    errno = saved;
+    return is_known ? (size_t)status.st_nlink - 2 : 0;
+}
+
 int procfs_list_threads(int process, procfs_thread_visitor *visitor, void *data)
 {
     int saved = errno;

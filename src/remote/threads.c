@@ -59,7 +59,8 @@ void unspool_threads_close(unspool_threads *threads)
         *link = threads->next;
     }
     for (size_t i = 0; i < threads->list.count; i++)
-        ranges_clear(&threads->list.items[i].copies);
+        ranges_clear(&threads->list.items[i].pages);
+    arena_release(&threads->arena);
     free(threads->list.items);
     free(threads);
 }

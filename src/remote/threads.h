@@ -5,6 +5,7 @@
 #include "remote/list.h"
 #include "remote/ranges.h"
 #include "remote/registers.h"
+#include "space/space.h"
 #include "unspool/remote.h"
 
 struct process;
@@ -13,8 +14,9 @@ struct thread {
     unspool_thread description;
     struct thread_state state;
     /* The rest serves a live process alone. */
-    struct ranges copies; /* Of the writable memory that its walk reads. */
-    size_t copied_size;
+    struct window stack; /* The copy from its stack pointer up. */
+    struct ranges pages; /* Copies of the other writable memory that its walk reads. */
+    size_t page_count;
     bool is_halted;  /* So more can be copied. */
     bool needs_more; /* A walk wanted memory that was not copied. */
 };
@@ -22,6 +24,7 @@ struct thread {
 struct unspool_threads {
     unspool_space *space;
     LIST_OF(struct thread) list;
+    struct arena arena;           /* Holds the stacks. */
     struct unspool_threads *next; /* In its process's `captures`. */
 };
 
@@ -32,6 +35,11 @@ int threads_capture(struct unspool_threads *threads, struct process *process,
 
 /* Returns the thread that a cursor's argument stands for, or NULL. */
 struct thread *threads_find_captured(const struct process *process, const void *argument);
+
+static inline bool thread_stack_holds(const struct thread *thread, uint64_t address)
+{
+    return address - thread->stack.base < thread->stack.length;
+}
 
 /* Reads writable memory as it was when the thread was captured. Returns 0 or a negative
  * unspool_error. */
