@@ -23,7 +23,7 @@ PRIVATE = re.compile(r"^static (?:_Atomic\(.*?\))?[^(=;\[{]*?\b(?!_)(\w+)(?: =|[
                      r"^    ([A-Z][A-Z0-9_]+)(?: = .*|,| *)$", re.M)
 # The functions and variables that one file offers to others.
 SHARED = re.compile(r"^(?!static|typedef|#|\W)[^(=;{\n]*?\b([a-z]\w+)\((?=[^{]*?;)|"
-                    r"^extern [^(;\n]*?(\w+)(?:\[.*\])?;", re.M)
+                    r"^extern [^(;]*\(\*(\w+)\)|^extern .*?(\w+)(?:\[.*\])?;", re.M)
 
 PROLOGUE = """\
 #ifndef _GNU_SOURCE

@@ -169,7 +169,7 @@ declaration == "" && !/^(typedef|enum|struct|UNSPOOL_(API|PROBE_) )/ &&
     depth += gsub(/{/, "{") - gsub(/}/, "}") - in_body
     if (depth > 0 || /\\$/ || !(in_body || /;( *\/\*.*)?$/ || declaration ~ /^#/))
         next
-    if (declaration ~ /^UNSPOOL_/ && declaration ~ /\(/)
+    if (declaration ~ /^UNSPOOL_/ && declaration ~ /unspool_[a-z0-9_]+\(/)
         function_page(declaration)
     else
         add_definition(declaration)

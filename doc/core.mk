@@ -7,3 +7,4 @@ PHONY_TARGETS += demo
 demo: all
 	@$(SHELL) $(srcdir)/build-aux/demo ./unspool
 dist_man_MANS += doc/man/unspool.1
+dist_doc_DATA += README.md doc/contributing.md doc/installing.md

@@ -50,7 +50,7 @@ def link_problems():
         # The entry stubs exist to capture registers for the local space.
         user = "local" if name.stem.endswith("entry") and name.parts[0] == "arch" else layer_of(name)
         # A weak reference is a hook that a later layer may fill, and links none of that layer.
-        for symbol in sorted(symbols(file, "--undefined-only", "--no-weak") & home.keys()):
+        for symbol in sorted(symbols(file, "--undefined-only", weak=False) & home.keys()):
             if not may_use(user, home[symbol]) and not (user == "cli" and "unspool_" in symbol):
                 yield f"{name} uses {symbol}, which is in {home[symbol]}"
 

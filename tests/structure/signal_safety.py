@@ -15,31 +15,30 @@ ALLOWED = {
     # Data, and what the compiler adds.
     "_r_debug", "environ", "__environ", "_DYNAMIC", "__stack_chk_fail", "__stack_chk_guard",
 }
-# Constructors and destructors run outside any handler, but the linker would keep them.
-NO_CONSTRUCTORS = "SECTIONS { /DISCARD/ : { *(.init_array* .fini_array*) } } INSERT BEFORE .text;"
 
 
-def imports(functions):
+def imports(archive, functions):
     """What a library of these functions alone would need from outside."""
-    with tempfile.TemporaryDirectory() as folder:
-        versions, layout, library = (Path(folder, name) for name in ("versions", "layout", "safe.so"))
-        versions.write_text(f"{{ global: {'; '.join(functions)}; local: *; }};")
-        layout.write_text(NO_CONSTRUCTORS)
-        run(*CC, "-shared", "-nostdlib", "-o", library, f"-Wl,--version-script={versions}",
-            f"-Wl,-T,{layout},--gc-sections,--whole-archive", BUILD / "static/libunspool.a",
-            "-Wl,--no-whole-archive", "-lgcc")
-        return symbols(library, "--dynamic", "--undefined-only")
+    versions, library = archive.with_name("versions"), archive.with_name("safe.so")
+    versions.write_text(f"{{ global: {'; '.join(functions)}; local: *; }};")
+    run(*CC, "-shared", "-nostdlib", "-o", library, f"-Wl,--version-script={versions}",
+        "-Wl,--gc-sections,--whole-archive", archive, "-Wl,--no-whole-archive", "-lgcc")
+    return symbols(library, "--dynamic", "--undefined-only")
 
 
-def problems():
+def problems(archive):
+    # Constructors and destructors run outside any handler, but the linker would keep them.
+    run("objcopy", "--remove-section=.init_array*", "--remove-section=.fini_array*",
+        BUILD / "static/libunspool.a", archive)
     safe = sorted(name for name, safety in exports().items() if safety.startswith("Async"))
     assert "unspool_backtrace" in safe
-    assert "malloc" in imports(["unspool_stack_strings"]), "the check sees no imports"
-    if imports(safe) <= ALLOWED:
+    assert imports(archive, ["unspool_stack_strings"]) - ALLOWED, "the check sees no imports"
+    if imports(archive, safe) <= ALLOWED:
         return
     for name in safe:
-        if unsafe := imports([name]) - ALLOWED:
+        if unsafe := imports(archive, [name]) - ALLOWED:
             yield f"{name} can reach {', '.join(sorted(unsafe))}"
 
 
-finish(problems())
+with tempfile.TemporaryDirectory() as folder:
+    finish(problems(Path(folder, "library.a")))

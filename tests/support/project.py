@@ -25,15 +25,17 @@ def make_variable(name):
                "show", env=environment).split()
 
 
-def symbols(path, *options):
-    """The names that nm lists."""
+def symbols(path, *options, weak=True):
+    """The names that nm lists. Undefined weak ones may be left out."""
     lines = run("nm", "--format=posix", *options, path).splitlines()
-    return {line.split()[0] for line in lines if line and not line.endswith(":")}
+    entries = [line.split() for line in lines if line and not line.endswith(":")]
+    return {name for name, kind, *_ in entries if weak or kind != "w"}
 
 
 def exports():
     """Maps each name that the public headers export to the last paragraph of its comment."""
-    declaration = re.compile(r"/\*((?:(?!\*/).)*)\*/\nUNSPOOL_API [^;(]*?\b(unspool_\w+)[(;]", re.S)
+    declaration = re.compile(
+        r"/\*((?:(?!\*/).)*)\*/\nUNSPOOL_API [^;(]*?\b(unspool_\w+)(?:[(;]|\s+__attribute__)", re.S)
     return {name: " ".join(comment.split("\n *\n")[-1].replace("*", " ").split())
             for header in HEADERS for comment, name in declaration.findall(header.read_text())}
 
