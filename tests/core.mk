@@ -9,7 +9,8 @@ tests_unit_cli_output_SOURCES = tests/unit/cli_output.c src/cli/output.c
 SCRIPT_TESTS += tests/cli/cfi.sh tests/cli/readelf.py tests/cli/conventions.sh
 
 SCRIPT_TESTS += tests/structure/layers.py tests/structure/signal_safety.py \
-	tests/structure/exports.py tests/structure/headers.sh tests/structure/abi.py
+	tests/structure/exports.py tests/structure/headers.sh tests/structure/abi.py \
+	tests/structure/manual.py
 
 PHONY_TARGETS += update-abi
 update-abi:
