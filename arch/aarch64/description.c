@@ -10,6 +10,7 @@
 #define VG (X_SAVED(28) + 1) /* The SVE vector length in 8-byte units, which sizes some frames. */
 
 enum {
+    NOTE_VECTORS = 0x405,       /* NT_ARM_SVE */
     NOTE_POINTER_MASKS = 0x406, /* NT_ARM_PAC_MASK */
     CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
     CFA_NEGATE_RA_STATE = 0x2d,
@@ -130,6 +131,7 @@ const struct arch arch_aarch64 = {
     .thread_floats = &thread_floats,
     .floats_note = NT_FPREGSET,
     .signature_note = NOTE_POINTER_MASKS,
+    .vector_note = NOTE_VECTORS,
     .trampolines = trampolines,
     .trampolines_count = COUNT_OF(trampolines),
     .frame_records = &frame_record,

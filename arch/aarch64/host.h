@@ -52,6 +52,17 @@ static inline bool host_read_constant(unsigned slot, uint64_t *value)
     return true;
 }
 
+/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
+static inline void host_redirect_context(void *context)
+{
+    enum {
+        PSTATE_WORD = 56,
+        BRANCH_TYPE = 3 << 10
+    };
+    /* If the signal came just after an indirect branch, the new pc would need a landing pad. */
+    ((uintptr_t *)context)[PSTATE_WORD] &= ~(uintptr_t)BRANCH_TYPE;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils x16 and x17.
  * `shadow_stack` is ignored: the library is not marked for the guarded control stack. */
 _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);

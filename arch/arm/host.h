@@ -26,6 +26,22 @@ static inline bool host_read_constant(unsigned slot,
     return false;
 }
 
+/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
+static inline void host_redirect_context(void *context)
+{
+    enum {
+        PC_WORD = 23,
+        CPSR_WORD = 24,
+        THUMB = 1 << 5,
+        IF_THEN_STATE = 0x0600fc00
+    };
+    /* The kernel takes the instruction set from the status register, not from the pc. */
+    uintptr_t *words = context;
+    words[CPSR_WORD] &= ~(uintptr_t)(THUMB | IF_THEN_STATE);
+    words[CPSR_WORD] |= words[PC_WORD] & 1 ? THUMB : 0;
+    words[PC_WORD] &= ~(uintptr_t)1;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils r12 and lr. The pc's
  * low bit chooses the instruction set. `shadow_stack` is ignored. */
 _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);

@@ -26,6 +26,17 @@ static inline bool host_read_constant(unsigned slot,
     return false;
 }
 
+/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
+static inline void host_redirect_context(void *context)
+{
+    enum {
+        FLAGS_WORD = 21,
+        DIRECTION = 1 << 10
+    };
+    /* The ABI promises a clear direction flag after a call. */
+    ((uintptr_t *)context)[FLAGS_WORD] &= ~(uintptr_t)DIRECTION;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils ecx, and the word
  * below the new stack pointer. Unless `shadow_stack` is 0, it first pops the hardware shadow stack
  * up to there. */

@@ -40,6 +40,12 @@ static inline bool host_read_constant(unsigned slot,
     return false;
 }
 
+/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
+static inline void host_redirect_context(void *context)
+{
+    (void)context;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils t1 and t2, and leaves
  * gp and tp, which no frame changes. `shadow_stack` is ignored. */
 _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
