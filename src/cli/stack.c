@@ -2,6 +2,7 @@
 #include "cli/stack.h"
 
 #include "cli/cli.h"
+#include "cli/machine.h"
 #include "cli/symbols.h"
 
 #include <dirent.h>
@@ -88,7 +89,9 @@ static const char *explain_absence(const struct stack_request *request)
 
 static int report_process_error(const struct stack_request *request, int error)
 {
-    const char *cause = unspool_error_text(error);
+    char executable[FIELD_SIZE];
+    snprintf(executable, sizeof executable, "/proc/%d/exe", request->process);
+    const char *cause = cli_file_error_text(executable, error);
     if (error == UNSPOOL_ERROR_BUSY)
         return report_tracer(request->process);
     if (error == UNSPOOL_ERROR_NO_PROCESS)
@@ -103,7 +106,7 @@ static int report_process_error(const struct stack_request *request, int error)
 
 static int report_core_error(const char *path, int error)
 {
-    const char *cause = unspool_error_text(error);
+    const char *cause = cli_file_error_text(path, error);
     if (error == UNSPOOL_ERROR_NOT_FOUND)
         cause = "no such file";
     else if (error == UNSPOOL_ERROR_UNSUPPORTED)

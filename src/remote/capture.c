@@ -111,7 +111,7 @@ static uint8_t *allocate_stack(struct capturing *capturing, size_t size)
 static int copy_stack(struct capturing *capturing, struct thread *thread)
 {
     struct process *process = capturing->process;
-    uint64_t sp = thread->state.values[SLOT_SP];
+    uint64_t sp = thread->state.registers.words[SLOT_SP];
     const struct area *area = areas_find(&process->remote.areas, sp);
     if (!area || !(area->flags & AREA_WRITABLE))
         return 0;
@@ -130,11 +130,11 @@ static int take_state(struct process *process, const struct halted *halted, stru
 {
     if (halted->outcome == HALT_MISSED)
         return UNSPOOL_ERROR_BUSY;
-    struct thread_state state = {
-        .known = SLOT_BIT(SLOT_PC) | SLOT_BIT(SLOT_SP),
-        .values = {[SLOT_PC] = halted->pc, [SLOT_SP] = halted->sp},
-    };
-    if (halted->outcome == HALT_STOPPED) {
+    struct thread_state state = {0};
+    if (halted->outcome == HALT_ASLEEP) {
+        registers_set_value(&state.registers, SLOT_PC, halted->pc);
+        registers_set_value(&state.registers, SLOT_SP, halted->sp);
+    } else {
         int error = process_read_registers(process, halted->id, &state);
         if (error)
             return error;

@@ -91,14 +91,16 @@ static bool has_fde(struct module *module, uint64_t address)
            cfi_find_fde(&tables->frames, address, &fde) == 0;
 }
 
-/* V8's built-in functions are in a library, which has no symbols or tables for them. But a perf map
- * never takes a line back, so it is not believed of code that a compiler has described. */
+/* V8's built-in functions are in a library that has no symbols or tables for them. But a perf map
+ * never takes a line back, so it is not believed of code that a compiler has described. Names are
+ * asked for far more often than rules, so only a walk is worth a search that may load the map. */
 static int find_in_module(struct generated *generated, struct module *module, uint64_t address,
                           struct generated_code *code)
 {
-    return ranges_find(&generated->perf_map.symbols, address) && !has_fde(module, address)
-               ? find_in_perf_map(generated, address, code)
-               : UNSPOOL_ERROR_NOT_FOUND;
+    bool may_be_listed =
+        generated->is_walking || ranges_find(&generated->perf_map.symbols, address);
+    return may_be_listed && !has_fde(module, address) ? find_in_perf_map(generated, address, code)
+                                                      : UNSPOOL_ERROR_NOT_FOUND;
 }
 
 static int find_outside_modules(struct generated *generated, uint64_t address,
@@ -133,9 +135,10 @@ static int find_generated(struct code_provider *provider, unspool_space *space, 
 {
     /* The lists are no part of any thread's copies: read them from the target itself. */
     void *argument = space->argument;
+    struct generated *generated = CONTAINER_OF(provider, struct generated, provider);
+    generated->is_walking = argument != NULL;
     space->argument = space;
-    int error =
-        find_anywhere(CONTAINER_OF(provider, struct generated, provider), space, address, code);
+    int error = find_anywhere(generated, space, address, code);
     space->argument = argument;
     return error;
 }

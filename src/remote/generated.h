@@ -23,6 +23,7 @@ struct code_lists {
 struct generated {
     struct code_provider provider;
     struct remote *remote;
+    bool is_walking; /* The look-up under way is for a cursor. */
     bool areas_changed;
     uint64_t modules_hash;
     struct arena scratch; /* Lasts for one search of the modules. */

@@ -344,7 +344,7 @@ int process_read_registers(struct process *process, int id, struct thread_state 
     *state = (struct thread_state){0};
     if (!thread_state_decode(state, arch, NT_PRSTATUS, bytes, (size_t)size))
         return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
-    const uint32_t extras[] = {arch->thread_floats ? arch->floats_note : 0, arch->signature_note};
+    const uint32_t extras[] = {arch->floats_note, arch->signature_note, arch->vector_note};
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         if (extras[i] && (size = get_register_set(id, extras[i], bytes)) > 0)
             thread_state_decode(state, arch, extras[i], bytes, (size_t)size);
@@ -424,8 +424,7 @@ int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int
     if (error)
         return error;
     process_begin_epoch(process);
-    error = thread_state_start(&state, space, cursor);
-    if (!error)
-        unspool_cursor_set_argument(cursor, process);
-    return error;
+    thread_state_start(&state, space, cursor);
+    unspool_cursor_set_argument(cursor, process);
+    return 0;
 }

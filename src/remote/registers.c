@@ -4,54 +4,59 @@
 #include "space/space.h"
 #include "unspool/remote.h"
 
+enum {
+    VECTOR_LENGTH_OFFSET = 8
+};
+
 static bool decode_layout(struct thread_state *state, const struct arch *arch,
-                          const struct register_layout *layout, struct reader in)
+                          const struct register_layout *layout, const void *bytes, size_t size)
 {
-    if (reader_left(&in) < layout->size)
+    if (size < layout->size)
         return false;
-    for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
-        if (!layout->offsets[slot])
-            continue;
-        reader_seek(&in, layout->offsets[slot] - 1U);
-        state->values[slot] = read_unsigned(&in, arch_slot_size(arch, slot));
-        state->known |= SLOT_BIT(slot);
-    }
+    registers_load_layout(&state->registers, arch, layout, bytes, size);
     return true;
 }
 
-bool thread_state_decode(struct thread_state *state, const struct arch *arch, uint32_t type,
-                         const void *bytes, size_t size)
+static bool decode_vector_length(struct thread_state *state, const struct arch *arch,
+                                 struct reader in)
 {
-    struct reader in = reader_over(bytes, size);
-    if (type == NT_PRSTATUS)
-        return decode_layout(state, arch, arch->thread_registers, in);
-    if (arch->thread_floats && type == arch->floats_note)
-        return decode_layout(state, arch, arch->thread_floats, in);
-    if (!arch->signature_note || type != arch->signature_note)
-        return false;
+    reader_seek(&in, VECTOR_LENGTH_OFFSET);
+    uint64_t granules = read_u16(&in) / sizeof(uint64_t);
+    if (!in.overrun)
+        registers_set_value(&state->registers, (unsigned)__builtin_ctzll(arch->constants),
+                            granules);
+    return !in.overrun;
+}
+
+static bool decode_signature_bits(struct thread_state *state, struct reader in)
+{
     read_u64(&in); /* The bits in data pointers. */
     state->signature_bits = read_u64(&in);
     return !in.overrun;
 }
 
-int thread_state_start(const struct thread_state *state, unspool_space *space,
-                       unspool_cursor *cursor)
+bool thread_state_decode(struct thread_state *state, const struct arch *arch, uint32_t type,
+                         const void *bytes, size_t size)
 {
-    const struct arch *arch = space->arch;
-    unspool_register registers[SLOT_LIMIT] = {{UNSPOOL_REGISTER_PC, state->values[SLOT_PC]}};
-    size_t count = 1;
-    uint64_t left = state->known & ~SLOT_BIT(SLOT_PC);
-    for (int number = 0; number < arch->slots_count && left; number++) {
-        int slot = arch_slot(arch, (uint64_t)number);
-        if (slot < 0 || !(left & SLOT_BIT(slot)))
-            continue;
-        registers[count++] = (unspool_register){number, state->values[slot]};
-        left &= ~SLOT_BIT(slot);
-    }
+    if (type == 0) /* As a description says that it has no such set. */
+        return false;
+    if (type == NT_PRSTATUS)
+        return decode_layout(state, arch, arch->thread_registers, bytes, size);
+    if (type == arch->floats_note && arch->thread_floats)
+        return decode_layout(state, arch, arch->thread_floats, bytes, size);
+    if (type == arch->vector_note)
+        return decode_vector_length(state, arch, reader_over(bytes, size));
+    return type == arch->signature_note && decode_signature_bits(state, reader_over(bytes, size));
+}
+
+void thread_state_start(const struct thread_state *state, unspool_space *space,
+                        unspool_cursor *cursor)
+{
     if (state->signature_bits)
         atomic_store_explicit(&space->return_address_mask, ~state->signature_bits,
                               memory_order_relaxed);
-    return unspool_cursor_init_registers(cursor, space, registers, count, 0);
+    cursor_start(cursor_of(cursor), space, false);
+    cursor_of(cursor)->registers = state->registers;
 }
 
 int unspool_cursor_init_user_registers(unspool_cursor *cursor, unspool_space *space,
@@ -61,5 +66,6 @@ int unspool_cursor_init_user_registers(unspool_cursor *cursor, unspool_space *sp
     if (!space || !registers ||
         !thread_state_decode(&state, space->arch, NT_PRSTATUS, registers, size))
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
-    return thread_state_start(&state, space, cursor);
+    thread_state_start(&state, space, cursor);
+    return 0;
 }

@@ -2,13 +2,11 @@
 #ifndef UNSPOOL_REMOTE_REGISTERS_H
 #define UNSPOOL_REMOTE_REGISTERS_H
 
-#include "arch.h"
-#include "unspool/cursor.h"
+#include "walk/cursor.h"
 
 /* A zeroed struct knows no register. */
 struct thread_state {
-    uint64_t known; /* By slot. */
-    uint64_t values[SLOT_LIMIT];
+    struct registers registers;
     uint64_t signature_bits; /* Those of a return address, or 0 if the target did not say. */
 };
 
@@ -16,8 +14,8 @@ struct thread_state {
 bool thread_state_decode(struct thread_state *state, const struct arch *arch, uint32_t type,
                          const void *bytes, size_t size);
 
-/* Returns 0 or a negative unspool_error. */
-int thread_state_start(const struct thread_state *state, unspool_space *space,
-                       unspool_cursor *cursor);
+/* The state must have a pc and a stack pointer. */
+void thread_state_start(const struct thread_state *state, unspool_space *space,
+                        unspool_cursor *cursor);
 
 #endif

@@ -80,10 +80,9 @@ int unspool_cursor_init_thread(unspool_cursor *cursor, const unspool_threads *th
     if (index >= threads->list.count)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     struct thread *thread = &threads->list.items[index];
-    int error = thread->description.error;
-    if (!error)
-        error = thread_state_start(&thread->state, threads->space, cursor);
-    if (!error)
-        unspool_cursor_set_argument(cursor, thread);
-    return error;
+    if (thread->description.error)
+        return thread->description.error;
+    thread_state_start(&thread->state, threads->space, cursor);
+    unspool_cursor_set_argument(cursor, thread);
+    return 0;
 }

@@ -90,7 +90,7 @@ class Cores(unittest.TestCase):
         for content, cause in [(b"", "not a core file"), (b"text\n" * 99, "not a core file"),
                                (subject().read_bytes(), "an ELF file, but not a core file"),
                                (image[:100], "truncated"),
-                               (image[:18] + b"\x15\0" + image[20:], "unsupported machine"),
+                               (image[:18] + b"\x15\0" + image[20:], "machine: 64-bit PowerPC64"),
                                (image[:5] + b"\2" + image[6:], "big-endian")]:
             core.write_bytes(content)
             self.assertIn(cause, stack("--core", core, status=1).stderr)

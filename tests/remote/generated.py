@@ -62,8 +62,9 @@ class Generated(unittest.TestCase):
             thread = threads(child.pid)[0]
         self.assertEqual(thread["stop"], "outermost frame")
         self.assertRegex(" ".join(map(str, functions(thread))), "innerWait.*middleStep.*outerStep")
-        self.assertNotIn(None, [frame.get("function") for frame in thread["frames"]
-                                if frame["method"] == "frame pointer" and "module" not in frame])
+        frames = physical(thread)
+        without_tables = [a for a, b in zip(frames, frames[1:]) if b["method"] == "frame pointer"]
+        self.assertEqual([frame for frame in without_tables if "function" not in frame], [])
 
     def test_gdb_interface_with_llvm(self):
         source = WORK / "program.ll"

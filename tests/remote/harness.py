@@ -1,4 +1,5 @@
 """Starts processes for `unspool stack` to read, and runs it on them."""
+import ctypes
 import json
 import os
 import re
@@ -58,7 +59,10 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
-def allow_cores():
+def allow_inspection():
+    """Lets a child dump core and, under Yama, be traced by its siblings."""
+    pr_set_ptracer = 0x59616D61
+    ctypes.CDLL(None).prctl(pr_set_ptracer, ctypes.c_ulong(os.getpid()), 0, 0, 0)
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
     resource.setrlimit(resource.RLIMIT_CORE, (hard, hard))
 
@@ -67,7 +71,7 @@ def allow_cores():
 def started(*command, settle=True):
     """Yields a process that has printed a line and, with `settle`, has come to rest."""
     with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          cwd=WORK, bufsize=0, preexec_fn=allow_cores) as child:
+                          cwd=WORK, bufsize=0, preexec_fn=allow_inspection) as child:
         try:
             assert child.stdout.readline(), f"{command} did not start"
             for _ in range(2 * settle):

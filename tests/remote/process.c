@@ -1,5 +1,7 @@
 /* The live backend, through its API: as the tracer, and taking the threads itself. */
 #include "remote/tracee.h"
+#include "unspool/cfi_builder.h"
+#include "unspool/jit.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -130,6 +132,73 @@ static void it_is_noticed_with_no_build_id(void **state)
     expect_each_plugin(paths);
 }
 
+static __attribute__((noinline)) void stop_as_generated_code(void)
+{
+    tracee_descend(tracee_stop);
+    __asm__ volatile("");
+}
+
+/* Stops before, while and after the function above is registered as an outermost frame. */
+static void register_and_remove(void)
+{
+    static _Alignas(8) char table[UNSPOOL_CFI_BUILDER_SIZE(1)];
+    const uint64_t start = (uintptr_t)stop_as_generated_code;
+    unspool_procedure procedure;
+    unspool_space_procedure(unspool_space_local(), start, &procedure);
+    unspool_jit_code code = {.size = sizeof code,
+                             .start = procedure.start,
+                             .end = procedure.end,
+                             .name = "registered",
+                             .eh_frame = table};
+    unspool_cfi_builder builder;
+    unspool_cfi_builder_init(&builder, unspool_space_arch(unspool_space_local()), table,
+                             sizeof table);
+    unspool_cfi_builder_outermost(&builder, 0);
+    code.eh_frame_size = (size_t)unspool_cfi_builder_finish(&builder, code.start, code.end);
+    stop_as_generated_code();
+    unspool_jit_add(&code);
+    stop_as_generated_code();
+    unspool_jit_remove(code.start);
+    stop_as_generated_code();
+}
+
+static void changes_to_the_registry_are_noticed(void **state)
+{
+    (void)state;
+    int id = tracee_start(register_and_remove);
+    unspool_space *space = open_process(id);
+    for (int stop = 0; stop < 3; stop++) {
+        if (stop > 0)
+            tracee_continue(id);
+        unspool_cursor cursor;
+        char name[64];
+        assert_int_equal(unspool_cursor_init_traced(&cursor, space, id), 0);
+        expect_recorded_frames(&cursor);
+        assert_int_equal(
+            unspool_function_name(space, unspool_cursor_pc(&cursor) - 1, name, sizeof name, NULL),
+            0);
+        assert_string_equal(name, stop == 1 ? "registered" : "_start");
+    }
+    unspool_space_close(space);
+}
+
+static void a_tracer_rewrites_a_saved_register(void **state)
+{
+    (void)state;
+    int id = tracee_start(stop_forever);
+    unspool_space *space = open_process(id);
+    unspool_cursor cursor;
+    uint64_t address, value;
+    assert_int_equal(unspool_cursor_init_traced(&cursor, space, id), 0);
+    while (unspool_cursor_locate_register(&cursor, UNSPOOL_REGISTER_FP, &address) != 1)
+        assert_int_equal(unspool_step(&cursor), 1);
+    assert_int_equal(unspool_cursor_set_register(&cursor, UNSPOOL_REGISTER_FP, 0x1234), 0);
+    assert_int_equal(ptrace(PTRACE_PEEKDATA, id, (void *)(uintptr_t)address, NULL), 0x1234);
+    assert_int_equal(unspool_cursor_get_register(&cursor, UNSPOOL_REGISTER_FP, &value), 0);
+    assert_int_equal(value, 0x1234);
+    unspool_space_close(space);
+}
+
 static void stop_and_exec(void)
 {
     tracee_descend(tracee_stop);
@@ -253,6 +322,8 @@ int main(void)
         cmocka_unit_test_teardown(reads_outside_a_walk_are_fresh, tracee_end),
         cmocka_unit_test_teardown(a_library_in_anothers_place_is_noticed, tracee_end),
         cmocka_unit_test_teardown(it_is_noticed_with_no_build_id, tracee_end),
+        cmocka_unit_test_teardown(changes_to_the_registry_are_noticed, tracee_end),
+        cmocka_unit_test_teardown(a_tracer_rewrites_a_saved_register, tracee_end),
         cmocka_unit_test_teardown(exec_is_noticed, tracee_end),
         cmocka_unit_test(memory_is_read_through_proc_and_then_ptrace),
         cmocka_unit_test_teardown(captured_threads_outlive_a_child_whose_status_we_keep,

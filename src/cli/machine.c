@@ -1,0 +1,61 @@
+/* Reads the identity of an ELF file for an error message. */
+#include "cli/machine.h"
+
+#include "unspool/arch.h"
+
+#include <elf.h>
+#include <stddef.h>
+#include <stdio.h>
+
+enum {
+    MACHINE_LOONGARCH = 258 /* Older C libraries lack the name. */
+};
+
+/* Those that run Linux today. */
+static const char *name_machine(unsigned machine)
+{
+    static const struct {
+        unsigned number;
+        const char *name;
+    } machines[] = {
+        {EM_68K, "m68k"},
+        {EM_ALPHA, "Alpha"},
+        {EM_IA_64, "IA-64"},
+        {EM_MIPS, "MIPS"},
+        {EM_PARISC, "PA-RISC"},
+        {EM_PPC, "PowerPC"},
+        {EM_PPC64, "PowerPC64"},
+        {EM_RISCV, "RISC-V"},
+        {EM_S390, "s390"},
+        {EM_SH, "SuperH"},
+        {EM_SPARC, "SPARC"},
+        {EM_SPARCV9, "SPARC V9"},
+        {MACHINE_LOONGARCH, "LoongArch"},
+    };
+    for (size_t i = 0; i < sizeof machines / sizeof machines[0]; i++)
+        if (machines[i].number == machine)
+            return machines[i].name;
+    const char *name = unspool_arch_name((unspool_arch)machine);
+    return name ? name : "unknown";
+}
+
+const char *cli_file_error_text(const char *path, int error)
+{
+    static char text[128];
+    bool is_foreign =
+        error == UNSPOOL_ERROR_UNSUPPORTED_MACHINE || error == UNSPOOL_ERROR_BYTE_ORDER;
+    FILE *file = is_foreign ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return unspool_error_text(error);
+    unsigned char header[sizeof(Elf32_Ehdr)] = {0};
+    size_t count = fread(header, sizeof header, 1, file);
+    fclose(file);
+    if (count == 0)
+        return unspool_error_text(error);
+    const unsigned char *field = header + offsetof(Elf32_Ehdr, e_machine);
+    const int high = header[EI_DATA] != ELFDATA2MSB;
+    unsigned machine = (unsigned)field[high] << 8 | field[!high];
+    snprintf(text, sizeof text, "%s: %d-bit %s (ELF machine %u)", unspool_error_text(error),
+             header[EI_CLASS] == ELFCLASS64 ? 64 : 32, name_machine(machine), machine);
+    return text;
+}

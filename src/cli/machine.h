@@ -1,0 +1,9 @@
+/* Names the machine of an ELF file that the library has refused. */
+#ifndef UNSPOOL_CLI_MACHINE_H
+#define UNSPOOL_CLI_MACHINE_H
+
+/* As unspool_error_text, for an error in opening the file at `path`, but an unsupported machine or
+ * byte order is followed by the machine's name. The text lasts until the next call. */
+const char *cli_file_error_text(const char *path, int error);
+
+#endif
