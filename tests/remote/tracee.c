@@ -84,7 +84,7 @@ void expect_recorded_frames(unspool_cursor *cursor)
     size_t first = 0;
     while (first < count && frames[first].pc != recorded[0])
         first++;
-    assert_true(first + TRACEE_DEPTH < count);
+    assert_true(first + TRACEE_DEPTH <= count);
     for (size_t i = 0; i < TRACEE_DEPTH; i++)
         assert_int_equal(frames[first + i].pc, recorded[i]);
     for (size_t i = 1; i < count; i++)
