@@ -64,19 +64,36 @@ int unspool_space_procedure(unspool_space *space, uint64_t address, unspool_proc
     return describe(space, address, USE_FRAME, procedure, &guard);
 }
 
+static NOINLINE bool get_guarded_note(const struct cursor *cursor, uint64_t key, uint64_t address,
+                                      struct cache_value *note)
+{
+    struct checked_modules checked = cursor->checked;
+    return guarded_get(cursor->memory.space, &checked, memory_module_use(&cursor->memory), key,
+                       address, note);
+}
+
+static ALWAYS_INLINE bool get_note(const struct cursor *cursor, const struct cache_table *table,
+                                   enum note_kind kind, uint64_t address, struct cache_value *note)
+{
+    uint64_t key = note_key(kind, address);
+    if (UNLIKELY(!table_get(table, key, note) || rule_guard(*note) != GUARD_NONE)) {
+        struct cache_value guarded;
+        if (!get_guarded_note(cursor, key, address, &guarded))
+            return false;
+        *note = guarded;
+    }
+    return rule_flags(*note) == (RULE_SPECIAL | kind);
+}
+
 /* It takes two notes. One holds the distance back to the start, and the LSDA. The other holds the
  * distance on to the end, the size of the arguments, and the personality routine. */
 static bool recall(const struct cursor *cursor, uint64_t address, unspool_procedure *procedure)
 {
-    struct checked_modules checked = cursor->checked;
+    struct cache_table table = cache_view(&cursor->memory.space->cache);
     struct cache_value notes[2];
-    for (unsigned i = 0; i < 2; i++) {
-        enum note_kind kind = NOTE_PROCEDURE_START + i;
-        if (!guarded_get(cursor->memory.space, &checked, memory_module_use(&cursor->memory),
-                         note_key(kind, address), address, &notes[i]) ||
-            rule_flags(notes[i]) != (RULE_SPECIAL | kind))
-            return false;
-    }
+    if (!get_note(cursor, &table, NOTE_PROCEDURE_START, address, &notes[0]) ||
+        !get_note(cursor, &table, NOTE_PROCEDURE_END, address, &notes[1]))
+        return false;
     *procedure = (unspool_procedure){.start = address - (uint32_t)notes[0].first,
                                      .end = address + (uint32_t)notes[1].first,
                                      .personality = notes[1].second,
