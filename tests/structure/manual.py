@@ -14,7 +14,8 @@ def anchors(page):
 
 
 def problems():
-    code = [*HEADERS, *SOURCE.glob("src/**/*.[ch]"), *SOURCE.glob("tests/ports/matrix")]
+    code = [*HEADERS, *SOURCE.glob("src/**/*.[ch]"), *SOURCE.glob("tests/ports/matrix"),
+            SOURCE / "Makefile.am"]
     known = set(re.findall(r"\w+", "".join(path.read_text() for path in code)))
     installed = make_variable("dist_doc_DATA")
     for page in README, *PAGES:

@@ -15,6 +15,7 @@ ALLOWED = {
     # Data, and what the compiler adds.
     "_r_debug", "environ", "__environ", "_DYNAMIC", "__stack_chk_fail", "__stack_chk_guard",
 }
+ALLOWED_IN_A_CRASH = {"sigaction", "sigfillset", "clone"}
 
 
 def imports(archive, functions):
@@ -33,6 +34,9 @@ def problems(archive):
     safe = sorted(name for name, safety in exports().items() if safety.startswith("Async"))
     assert "unspool_backtrace" in safe
     assert imports(archive, ["unspool_stack_strings"]) - ALLOWED, "the check sees no imports"
+    # The crash handler is not public, and is reached only from the call that installs it.
+    if unsafe := imports(archive, ["unspool_crash_install"]) - ALLOWED - ALLOWED_IN_A_CRASH:
+        yield f"the crash handler can reach {', '.join(sorted(unsafe))}"
     if imports(archive, safe) <= ALLOWED:
         return
     for name in safe:
