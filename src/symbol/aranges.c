@@ -1,5 +1,5 @@
 /* Finds the unit with an address: by .debug_aranges (DWARF 5, section 6.1.2), which may be missing
- * or list only some units, and then by the units' own ranges. Each is read only until it answers.
+ * or incomplete, and then by the units' own ranges. Each is read only until it answers.
  */
 #include "symbol/die.h"
 #include "symbol/lines.h"
@@ -8,7 +8,7 @@
 enum {
     ARANGES_VERSION = 2,
     BISECTIONS_BEFORE_LISTING = 64,
-    SMALLEST_BISECTED_SIZE = 256 << 10,
+    LARGE_SECTION_SIZE = 256 << 10,
 };
 
 /* Reads a set from its version on. `set` is its offset, from which the tuples are aligned. */
@@ -27,7 +27,6 @@ static int read_arange_set(struct reader *in, struct dwarf *dwarf, uint64_t set,
     reader_seek(in, set + align_up(reader_offset(in) - set, tuple_size));
     /* The terminator is not trusted: discarded code can look like one. */
     struct arena *arena = dwarf->context->arena;
-    size_t before = dwarf->unit_ranges.all.count;
     while (reader_left(in) >= tuple_size) {
         uint64_t start = read_unsigned(in, address_size);
         uint64_t end = start + read_unsigned(in, address_size);
@@ -35,8 +34,6 @@ static int read_arange_set(struct reader *in, struct dwarf *dwarf, uint64_t set,
             !interval_add(&dwarf->unit_ranges.all, start, end, unit, arena))
             return dwarf_exhausted(dwarf);
     }
-    if (dwarf->unit_ranges.all.count > before && !map_put(&dwarf->listed_units, unit, dwarf, arena))
-        return dwarf_exhausted(dwarf);
     return 0;
 }
 
@@ -77,13 +74,13 @@ static int unit_ranges_add(struct unit *unit)
     return lines_add_ranges(unit, unit->offset, ranges);
 }
 
-/* Adds the next unit, unless .debug_aranges has. Returns false if there is none. */
-static bool unlisted_unit_add(struct dwarf *dwarf)
+/* Adds the next unit's own ranges. Returns false if there is none. */
+static bool next_unit_add(struct dwarf *dwarf)
 {
     uint64_t offset;
     if (!unit_offset(dwarf, dwarf->next_unit, &offset))
         return false;
-    struct unit *unit = map_get(&dwarf->listed_units, offset) ? NULL : unit_get(dwarf, offset);
+    struct unit *unit = unit_get(dwarf, offset);
     if (unit && unit->first_die < unit->end)
         unit_ranges_add(unit);
     if (dwarf->context->trouble == UNSPOOL_ERROR_NO_MEMORY)
@@ -96,7 +93,7 @@ static bool unlisted_unit_add(struct dwarf *dwarf)
 static bool bisected_range_add(struct dwarf *dwarf, uint64_t address)
 {
     const struct section *info = &dwarf->sections[DEBUG_INFO];
-    if (info->is_compressed || info->size < SMALLEST_BISECTED_SIZE ||
+    if (info->is_compressed || info->size < LARGE_SECTION_SIZE ||
         dwarf->bisections == BISECTIONS_BEFORE_LISTING)
         return false;
     dwarf->bisections++;
@@ -112,12 +109,13 @@ static bool bisected_range_add(struct dwarf *dwarf, uint64_t address)
                                     context->arena);
 }
 
-struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address)
+struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address, bool is_likely)
 {
     struct dwarf_context *context = dwarf->context;
     if (!range_holds(context->code_start, context->code_end, address))
         return NULL;
 
+    bool may_list = is_likely || dwarf->sections[DEBUG_INFO].size < LARGE_SECTION_SIZE;
     struct intervals *ranges = &dwarf->unit_ranges;
     const struct interval *found = intervals_find(ranges, address, context->arena);
     for (bool has_bisected = false; !found;) {
@@ -127,7 +125,7 @@ struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address)
             has_added = bisected_range_add(dwarf, address);
             has_bisected = true;
         }
-        if (!has_added && !unlisted_unit_add(dwarf))
+        if (!has_added && !(may_list && next_unit_add(dwarf)))
             return NULL;
         found = intervals_scan(ranges, known, address);
     }

@@ -46,9 +46,10 @@ static int files_open(struct binary *binary)
     origin->error = image_open(origin->path, &image);
     if (image && binary->build_id.size && !build_id_equal(&binary->build_id, &image->build_id)) {
         image_close(image);
+        image = NULL;
         origin->error = UNSPOOL_ERROR_MISMATCH;
     }
-    if (origin->error) {
+    if (!image) {
         const struct image *debug_file;
         int error = tables_debug_file(&binary->tables, origin, &debug_file);
         if (!error)

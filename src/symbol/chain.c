@@ -8,7 +8,8 @@
 enum {
     USUAL_DEMANGLED_SIZE = 1024,
     DEMANGLED_SIZE_MAX = 1 << 20,
-    SCANS_BEFORE_INDEX = 4,
+    SCANS_BEFORE_INDEX = 8,
+    START_UP_CODE_SIZE = 256,
 };
 
 static bool wants_scopes(const struct binary *binary)
@@ -71,15 +72,31 @@ static const char *symbol_string(struct binary *binary, const struct function_sy
     return name;
 }
 
-/* The first few symbols that DWARF's own file has are found without the cost of an index. */
-static bool symbol_scan(struct binary *binary, uint64_t address, struct function_symbol *symbol)
+/* The first few symbols of an unstripped file are found without the cost of an index. */
+static bool symbol_find(struct binary *binary, uint64_t address, struct function_symbol *symbol)
 {
-    if (binary->symbol_scans == SCANS_BEFORE_INDEX || !binary->dwarf || binary->tables.placement)
-        return false;
-    binary->symbol_scans++;
-    struct symbol_table table;
-    return symbol_table_open(&table, binary->dwarf_elf, SHT_SYMTAB, &binary->arena) == 0 &&
-           symbol_table_scan(&table, address, symbol);
+    const struct elf *elf = binary->origin.elf;
+    if (tables_find_quickly(&binary->tables, address, symbol))
+        return true;
+    if (binary->symbol_scans < SCANS_BEFORE_INDEX && elf && !binary->tables.placement) {
+        binary->symbol_scans++;
+        struct symbol_table table;
+        if (symbol_table_open(&table, elf, SHT_SYMTAB, &binary->arena) == 0 &&
+            symbol_table_scan(&table, address, symbol))
+            return true;
+    }
+    int error = tables_find(&binary->tables, &binary->origin, address, symbol);
+    if (error_is_transient(error))
+        dwarf_note(&binary->context, error, "the symbol table");
+    return error == 0;
+}
+
+/* Every main thread's stack ends in the C library's _start, which seldom has DWARF. */
+static bool is_start_up_code(struct binary *binary, uint64_t address)
+{
+    struct function_symbol symbol;
+    return address - binary->dwarf_elf->entry < START_UP_CODE_SIZE &&
+           symbol_find(binary, address, &symbol) && strcmp(symbol.name, "_start") == 0;
 }
 
 /* Names the physical function from the symbol tables, or adds to the names that it has. */
@@ -90,12 +107,7 @@ static void symbol_apply(struct binary *binary, uint64_t address, enum symbol_ro
     bool is_named = location->function != NULL;
     if (is_named && role == SYMBOL_ADDS_NOTHING)
         return;
-    int error = is_named && symbol_scan(binary, address, &symbol)
-                    ? 0
-                    : tables_find(&binary->tables, &binary->origin, address, &symbol);
-    if (error_is_transient(error))
-        dwarf_note(&binary->context, error, "the symbol table");
-    if (error || (is_named && symbol.name[0] != '_'))
+    if (!symbol_find(binary, address, &symbol) || (is_named && symbol.name[0] != '_'))
         return;
 
     location->linkage_name = symbol_string(binary, &symbol);
@@ -151,7 +163,7 @@ static enum symbol_role chain_from_dwarf(struct binary *binary, struct dwarf *dw
                                          uint64_t address, struct vector *chain,
                                          struct arena *arena)
 {
-    struct unit *unit = unit_for_address(dwarf, address);
+    struct unit *unit = unit_for_address(dwarf, address, !is_start_up_code(binary, address));
     if (!unit)
         return SYMBOL_ADDS_NOTHING;
     unspool_location *location = chain->items;
@@ -199,8 +211,9 @@ int binary_symbolize(struct binary *binary, uint64_t address, struct vector *cha
         return UNSPOOL_ERROR_NO_MEMORY;
     if (context->trouble && !binary->has_warned) {
         binary->has_warned = true;
-        origin_warn(&binary->origin, dwarf ? binary->dwarf_path : "", context->subject,
-                    context->trouble);
+        bool is_separate = dwarf && binary->dwarf_elf != binary->origin.elf;
+        origin_warn(&binary->origin, is_separate ? binary->dwarf_path : binary->origin.path,
+                    context->subject, context->trouble);
     }
     return chain->count > 1 || last->function || last->file ? (int)chain->count : 0;
 }

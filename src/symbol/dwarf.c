@@ -22,7 +22,8 @@ const char *const dwarf_section_names[DEBUG_SECTION_COUNT] = {
 int dwarf_note(struct dwarf_context *context, int error, const char *subject)
 {
     /* Exhaustion outranks the rest: after it, no answer is known to be the best one. */
-    if (!context->trouble || error == UNSPOOL_ERROR_NO_MEMORY) {
+    bool is_graver = error_is_transient(error) && context->trouble != UNSPOOL_ERROR_NO_MEMORY;
+    if (!context->trouble || is_graver) {
         context->trouble = error;
         context->subject = subject;
     }
@@ -69,7 +70,7 @@ struct dwarf *dwarf_supplement(struct dwarf_context *context)
 {
     if (!context->sought_supplement && context->opener)
         context->supplement = context->opener->supplement(context);
-    context->sought_supplement = true;
+    context->sought_supplement = context->supplement || !error_is_transient(context->trouble);
     if (!context->supplement)
         dwarf_note(context, UNSPOOL_ERROR_NOT_FOUND, "the supplementary debug file");
     return context->supplement;

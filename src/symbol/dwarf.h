@@ -5,6 +5,7 @@
 #ifndef UNSPOOL_SYMBOL_DWARF_H
 #define UNSPOOL_SYMBOL_DWARF_H
 
+#include "base/error.h"
 #include "base/intervals.h"
 #include "symbol/map.h"
 #include "symbol/section.h"
@@ -86,9 +87,8 @@ struct dwarf {
     struct map line_tables;    /* By offset. */
     struct vector unit_starts; /* Of struct pair: the offset and end of the first so many units. */
 
-    /* Which unit has which code: all of .debug_aranges in turn, then the units that it omits. */
+    /* Which unit has which code: all of .debug_aranges in turn, then each unit's own word. */
     struct intervals unit_ranges;
-    struct map listed_units;
     uint64_t next_arange_set;
     size_t next_unit;
     unsigned bisections;

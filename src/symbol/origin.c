@@ -56,7 +56,7 @@ void origin_warn(const struct origin *origin, const char *path, const char *part
         return;
 
     struct text text = text_over(message, WARNING_SIZE);
-    text_add(&text, path[0] ? path : origin->path);
+    text_add(&text, path[0] ? path : "a module");
     text_add(&text, ": ");
     text_add(&text, part ? part : "the file");
     text_add(&text, " ");
@@ -64,12 +64,6 @@ void origin_warn(const struct origin *origin, const char *path, const char *part
     text_add(&text, "; some names or lines may be missing");
     handler(data, message);
     pages_unmap(message, WARNING_SIZE);
-}
-
-bool error_is_transient(int error)
-{
-    return error == UNSPOOL_ERROR_NO_MEMORY || error == UNSPOOL_ERROR_IO ||
-           error == UNSPOOL_ERROR_BUSY;
 }
 
 static int image_read(struct image *image, const char *path)

@@ -4,6 +4,7 @@
 #ifndef UNSPOOL_SYMBOL_ORIGIN_H
 #define UNSPOOL_SYMBOL_ORIGIN_H
 
+#include "base/error.h"
 #include "space/module.h"
 #include "unspool/symbol.h"
 
@@ -34,9 +35,6 @@ void origin_from_module(struct origin *origin, struct module *module,
 
 /* Warns that `part`, which may be NULL, of the file at `path` met an error. */
 void origin_warn(const struct origin *origin, const char *path, const char *part, int error);
-
-/* Tells whether an error may not recur, as when memory or descriptors have run out. */
-bool error_is_transient(int error);
 
 /* Returns 0 or a negative unspool_error. */
 int image_open(const char *path, struct image **image);

@@ -87,7 +87,7 @@ static struct unit *package_search(struct dwarf_context *context, struct unit *s
 {
     if (!context->sought_package)
         context->package = context->opener->package(context);
-    context->sought_package = true;
+    context->sought_package = context->package || !error_is_transient(context->trouble);
 
     struct package_index index;
     if (!context->package || !index_open(&index, context->package))
@@ -125,7 +125,7 @@ struct unit *unit_contents(struct unit *unit)
             unit->split = dwo_search(context, unit, name);
         if (!unit->split)
             dwarf_note(context, UNSPOOL_ERROR_NOT_FOUND, name ? name : "a .dwo file");
-        unit->sought_split = context->trouble != UNSPOOL_ERROR_NO_MEMORY;
+        unit->sought_split = unit->split || !error_is_transient(context->trouble);
     }
     /* A skeleton may keep enough of its inlined calls to do without (-fsplit-dwarf-inlining). */
     return unit->split ? unit->split : unit;

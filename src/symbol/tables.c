@@ -199,7 +199,7 @@ int tables_find(struct symbol_tables *tables, const struct origin *origin, uint6
 {
     int failure = UNSPOOL_ERROR_NOT_FOUND;
     for (enum table_kind kind = 0; kind < TABLE_KINDS; kind++) {
-        const struct symbol_index *index;
+        const struct symbol_index *index = NULL;
         int error = tables_index(tables, origin, kind, &index);
         if (!error && symbol_index_find(index, address, found))
             return 0;

@@ -63,8 +63,9 @@ struct unit *unit_around(struct dwarf *dwarf, uint64_t offset);
  */
 bool unit_bisect(struct dwarf *dwarf, uint64_t address, struct interval *found);
 
-/* Returns the unit with the code at `address`, or NULL. */
-struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address);
+/* Returns the unit with the code at `address`, or NULL. To be sure that there is none takes reading
+ * every unit, which a large file is spared unless one `is_likely`. */
+struct unit *unit_for_address(struct dwarf *dwarf, uint64_t address, bool is_likely);
 
 /* Returns the unit that has the DIEs for `unit`: its split half if it has one that can be found,
  * or else itself. */

@@ -40,7 +40,7 @@ static void touch(const char *string)
 static void look_up(struct dwarf *dwarf, uint64_t address)
 {
     dwarf->context->trouble = 0;
-    struct unit *unit = unit_for_address(dwarf, address);
+    struct unit *unit = unit_for_address(dwarf, address, true);
     if (!unit)
         return;
     struct line_row row;

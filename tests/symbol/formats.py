@@ -74,6 +74,10 @@ class Formats(Case):
         run("objcopy", "--update-section", ".debug_aranges=sets", program, "partial")
         self.check("partial")
 
+        Path("sets").write_bytes(sets[:16] + bytes(16) + sets[32:])  # A unit loses one range.
+        run("objcopy", "--update-section", ".debug_aranges=sets", program, "partial")
+        self.check("partial")
+
     def test_a_large_file_without_aranges(self):
         """Its first answers come by bisection, which shuffled code must not mislead."""
         for version in 4, 5:
@@ -110,8 +114,9 @@ class Formats(Case):
                                  ("clang -gdwarf-4", "llvm-dwp-14"),
                                  ("clang -gdwarf-5", "llvm-dwp-14")):
             with self.subTest(compiler):
-                self.expect(self.build(f"{compiler} -O2 -ffunction-sections"))
-                program = self.build(f"{compiler} -O2 -ffunction-sections -gsplit-dwarf")
+                command = f"{compiler} -O2 -ffunction-sections -fdebug-types-section"
+                self.expect(self.build(command))
+                program = self.build(f"{command} -gsplit-dwarf")
                 self.check(program)
                 if packer:
                     parts = list(Path().glob("*.dwo"))
