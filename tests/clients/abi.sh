@@ -22,6 +22,7 @@ constants=$({
 
 {
     cat <<'END'
+#include <sys/types.h> /* On ARM, their headers need it first. */
 #include <libunwind-coredump.h>
 #include <libunwind-ptrace.h>
 #include <stddef.h>
