@@ -44,6 +44,7 @@ struct trampoline {
     uint8_t length;
     uint8_t position;       /* The offset of the pc in `code`. */
     int16_t context_offset; /* From the stack pointer to where a ucontext_t starts, or would. */
+    bool is_exit;           /* It ends the thread instead, so its frame is the outermost. */
 };
 
 /* A frame record, as offsets in words from the register that points to it. */

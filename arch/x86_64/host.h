@@ -36,6 +36,17 @@ static inline bool host_read_constant(unsigned slot, uint64_t *value) /* NOLINT:
     return false;
 }
 
+/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
+static inline void host_redirect_context(void *context)
+{
+    enum {
+        FLAGS_WORD = 22,
+        DIRECTION = 1 << 10
+    };
+    /* The ABI promises a clear direction flag after a call. */
+    ((uintptr_t *)context)[FLAGS_WORD] &= ~(uintptr_t)DIRECTION;
+}
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It may spoil two scratch
  * registers that carry no argument, result or exception data. Unless `shadow_stack` is 0, it
  * first pops the hardware shadow stack up to there. */

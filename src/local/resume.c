@@ -39,6 +39,8 @@ static int resume_by_sigreturn(const struct cursor *cursor, uint64_t words[SLOT_
         if (error)
             return error;
     }
+    if (!cursor->provenance.is_interrupted)
+        host_redirect_context(pointer_to(cursor->trampoline.context));
     words[SLOT_PC] = cursor->trampoline.pc;
     words[SLOT_SP] = cursor->trampoline.sp;
     host_resume(words, shadow_stack_at(cursor, cursor->trampoline.depth));

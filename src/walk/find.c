@@ -39,7 +39,7 @@ static unsigned match_trampoline(unspool_space *space, uint64_t pc, bool is_inte
             loaded = read_code(space, pc - candidate->position, code, candidate->length) ? candidate
                                                                                          : NULL;
         if (loaded && memcmp(code, candidate->code, candidate->length) == 0)
-            return ACTION_TRAMPOLINE + i;
+            return candidate->is_exit ? ACTION_OUTERMOST : ACTION_TRAMPOLINE + i;
     }
     return otherwise;
 }
