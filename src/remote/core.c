@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -21,6 +22,26 @@ struct segment {
 static struct core *as_core(unspool_space *space)
 {
     return CONTAINER_OF(space, struct core, remote.space);
+}
+
+static int read_core_file(const struct source *source, uint64_t offset, void *buffer, size_t size)
+{
+    const struct core *core = CONTAINER_OF(source, const struct core, file);
+    long count = system_read_at(core->descriptor, offset, buffer, size);
+    return count == (long)size ? 0 : UNSPOOL_ERROR_UNREADABLE;
+}
+
+/* A core is not mapped as other files are: each thread's stack would bring in all the pages around
+ * it, and those would count as our memory. */
+static int open_core_file(struct core *core, const char *path)
+{
+    struct file_stamp stamp;
+    int error = file_stamp_path(path, &stamp);
+    if (error)
+        return error;
+    core->descriptor = system_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    core->file = (struct source){.size = stamp.size, .read = read_core_file};
+    return core->descriptor < 0 ? core->descriptor : 0;
 }
 
 static size_t fetch_saved(void *data, uint64_t address, void *buffer, size_t size)
@@ -87,7 +108,8 @@ static void close_core(unspool_space *space)
     areas_clear(&core->remote.areas);
     ranges_clear(&core->segments);
     free(core->notes.threads.items);
-    file_close(&core->file);
+    if (core->descriptor >= 0)
+        system_close(core->descriptor);
 }
 
 static const struct space_backend core_backend = {
@@ -283,12 +305,13 @@ int core_open(const char *path, const struct source *source, const unspool_space
     if (error)
         return error;
     struct core *core = as_core(&remote->space);
-    core->source = source ? source : &core->file.source;
+    core->descriptor = -1;
+    core->source = source ? source : &core->file;
     core->pages.fetch = fetch_saved;
     core->pages.data = core;
     generated_init(&core->generated, remote);
     struct arena scratch = {0};
-    error = source ? 0 : file_open(&core->file, path);
+    error = source ? 0 : open_core_file(core, path);
     if (!error)
         error = load_core(core, path, ours.executable, &scratch);
     arena_release(&scratch);

@@ -22,8 +22,9 @@ struct core_notes {
 
 struct core {
     struct remote remote;
-    struct file file;
-    const struct source *source;
+    int descriptor; /* Or negative. */
+    struct source file;
+    const struct source *source; /* The file, or the caller's bytes. */
     struct ranges segments;
     struct core_notes notes;
     /* The user's path for the executable, and the core's own, which it replaces. */

@@ -18,6 +18,14 @@ static uint64_t hash_modules(const struct areas *areas)
     return hash;
 }
 
+/* Spares the data files that a database maps side by side, in their thousands. */
+static bool may_be_module(const struct areas *areas, const struct area *header)
+{
+    const struct area *above = areas_find(areas, header->end);
+    bool is_below_data_file = above && area_is_header(above) && above->flags & AREA_NOT_CODE;
+    return !(header->flags & AREA_NOT_CODE && is_below_data_file);
+}
+
 /* Searches every module again if any has come or gone. Returns true if it did. */
 static bool update_lists(struct generated *generated, struct code_lists *lists,
                          list_searcher *search)
@@ -36,7 +44,8 @@ static bool update_lists(struct generated *generated, struct code_lists *lists,
         if (!area)
             break;
         next = area->earlier_header;
-        search(generated, area->start);
+        if (may_be_module(areas, area))
+            search(generated, area->start);
     }
     arena_release(&generated->scratch);
     return true;

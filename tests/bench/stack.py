@@ -32,4 +32,4 @@ print(f"{'threads.growth':17} {times[640] / times[64]:7.2f} times as long for 10
 with started(subject(), "large", 2048) as child:
     core = crash_core(child)
 raw, named = (peak_kib(UNSPOOL, "stack", *flags, "--core", core) / 1024 for flags in (["--raw"], []))
-print(f"{'core.memory':17} {raw:7.1f} MiB for a 2 GiB core, {named:.1f} MiB with lines")
+print(f"{'core.memory':17} {raw:7.1f} MiB for a 2 GiB core of 640 threads, {named:.1f} MiB with lines")

@@ -73,12 +73,17 @@ static long number(void)
 }
 
 /* Workers have one of two stacks. */
-static void park(void)
+static void park_threads(long count)
 {
-    awaited = number();
-    for (long i = 1; i < number(); i++)
+    awaited = count;
+    for (long i = 1; i < count; i++)
         spawn(worker, 20 + i % 2);
     worker(NULL);
+}
+
+static void park(void)
+{
+    park_threads(number());
 }
 
 static void deep(void)
@@ -226,7 +231,7 @@ static void large(void)
     if (memory == MAP_FAILED)
         abort();
     memory[0] = 1;
-    worker(NULL);
+    park_threads(640);
 }
 
 static void read_clock(void)
