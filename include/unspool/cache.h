@@ -30,10 +30,9 @@ typedef struct unspool_cache {
 
 /* Totals since the space was opened. Hits are not counted, because a hit writes nothing. */
 typedef struct unspool_cache_counters {
-    uint64_t entries; /* The built-in table's size limit now. */
-    uint64_t misses;  /* Look-ups that had to read the tables. */
-    uint64_t
-        evictions; /* Live rules pushed out of a full-size built-in table: a sign to grow it. */
+    uint64_t entries;   /* The built-in table's size limit now. */
+    uint64_t misses;    /* Look-ups that had to read the tables. */
+    uint64_t evictions; /* Live rules pushed out of the built-in table: a sign to grow it. */
     uint64_t flushes;
     uint64_t reserved[4];
 } unspool_cache_counters;

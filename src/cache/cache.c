@@ -6,6 +6,7 @@
 
 enum {
     GROWTH_ORDER = 2,
+    ENTRIES_PER_MISS = 3,
     /* An entry takes only GENERATION_STEP writes in one generation, so misses move the clock on. */
     MISSES_PER_GENERATION = 64,
     LARGE_TABLE_SIZE = UNSPOOL_CACHE_MAX_ENTRIES * sizeof(struct cache_entry),
@@ -72,38 +73,34 @@ uint64_t cache_begin_miss(struct cache *cache)
     return cache_generation();
 }
 
-/* Grows the table where it is, if it may, and takes its values along. */
-static bool grow(struct cache *cache)
+/* Grows the table where it is, and takes its values along, before it can be crowded. */
+static void grow_if_due(struct cache *cache)
 {
     char *old = atomic_load_explicit(&cache->table, memory_order_relaxed);
     unsigned order = (uintptr_t)old % CACHE_LINE_SIZE;
     struct cache_set *sets = (struct cache_set *)(void *)(old - order);
-    unsigned limit = atomic_load_explicit(&cache->order_limit, memory_order_relaxed);
     /* A limit from a resize under way may be meant for the large table. */
-    if (sets != cache->storage->sets || order >= min_size(limit, CACHE_DEFAULT_ORDER))
-        return false;
-    size_t new_order = min_size(order + GROWTH_ORDER, min_size(limit, CACHE_DEFAULT_ORDER));
-    if (atomic_compare_exchange_strong(&cache->table, &old, (char *)sets + new_order)) {
-        uint64_t floor = atomic_load(&cache->floor);
-        struct cache_table from = table_of(sets, (size_t)1 << order, floor);
-        struct cache_table to = table_of(sets, (size_t)1 << new_order, floor);
-        table_copy(&from, &to);
-    }
-    return true;
+    size_t limit = min_size(atomic_load_explicit(&cache->order_limit, memory_order_relaxed),
+                            CACHE_DEFAULT_ORDER);
+    uint64_t misses = atomic_load_explicit(&cache->misses, memory_order_relaxed);
+    if (sets != cache->storage->sets || order >= limit || misses < (1U << order) / ENTRIES_PER_MISS)
+        return;
+    size_t new_order = min_size(order + GROWTH_ORDER, limit);
+    if (!atomic_compare_exchange_strong(&cache->table, &old, (char *)sets + new_order))
+        return;
+    uint64_t floor = atomic_load(&cache->floor);
+    struct cache_table from = table_of(sets, (size_t)1 << order, floor);
+    struct cache_table to = table_of(sets, (size_t)1 << new_order, floor);
+    table_copy(&from, &to);
 }
 
 static void put_in_table(struct cache *cache, uint64_t key, struct cache_value value,
                          uint64_t generation)
 {
+    grow_if_due(cache);
     struct cache_table table = cache_view(cache);
-    while (table_would_evict(&table, key)) {
-        if (!grow(cache)) {
-            atomic_fetch_add_explicit(&cache->evictions, 1, memory_order_relaxed);
-            break;
-        }
-        table = cache_view(cache);
-    }
-    table_put(&table, key, value, generation);
+    if (table_put(&table, key, value, generation))
+        atomic_fetch_add_explicit(&cache->evictions, 1, memory_order_relaxed);
 }
 
 /* A discard that was under way at a fork never ends in the child. */

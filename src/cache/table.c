@@ -11,40 +11,48 @@ static bool has_key(const struct cache_entry *entry, uint64_t key)
     return atomic_load_explicit(&entry->key, memory_order_relaxed) == key;
 }
 
-/* An entry is spare if it is flushed, or was left where its key no longer leads by a resize. */
-static bool is_spare(const struct cache_table *table, const struct cache_set *set,
-                     const struct cache_entry *entry)
+static bool is_in_group(const struct cache_table *table, const struct cache_entry *entry,
+                        uint64_t key)
+{
+    size_t home = (size_t)((const char *)table_set(table, key, 0) - (const char *)table->sets);
+    size_t place = (size_t)((const char *)entry - (const char *)table->sets);
+    return (home ^ place) < CACHE_GROUP_SETS * sizeof *table->sets;
+}
+
+/* An entry is spare if it is flushed, or a resize left it where its key no longer leads. */
+static bool is_spare(const struct cache_table *table, const struct cache_entry *entry)
 {
     uint64_t stamp = stamp_of(entry);
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
-    return stamp != STAMP_LOCKED && (stamp < table->floor || table_set(table, key) != set);
+    return stamp != STAMP_LOCKED && (stamp < table->floor || !is_in_group(table, entry, key));
 }
 
-/* Takes the entry that has the key, else a spare one, else either. */
+/* A key's entries, in the order that table_get prefers them. */
+static struct cache_entry *candidate(const struct cache_table *table, uint64_t key, unsigned index)
+{
+    return &table_set(table, key, index / CACHE_WAYS)->ways[CACHE_WAYS - 1 - index % CACHE_WAYS];
+}
+
+/* Takes the entry that has the key, else a spare one, else any. */
 static struct cache_entry *choose_entry(const struct cache_table *table, uint64_t key)
 {
-    struct cache_set *set = table_set(table, key);
-    struct cache_entry *ways = set->ways;
-    if (table->has_one_way)
-        return &ways[0];
-    for (unsigned way = 0; way < CACHE_WAYS; way++)
-        if (has_key(&ways[way], key) && stamp_of(&ways[way]) != STAMP_LOCKED)
-            return &ways[way];
-    for (unsigned way = 0; way < CACHE_WAYS; way++)
-        if (is_spare(table, set, &ways[way]))
-            return &ways[way];
-    /* The stamps change with each write, so three keys in one set cannot settle into always
-     * evicting the next one needed, as they would if the oldest went. */
-    return &ways[hash_word(stamp_of(&ways[0]), stamp_of(&ways[1])) % CACHE_WAYS];
+    unsigned count = table->has_one_way ? 1 : CACHE_GROUP_SETS * CACHE_WAYS;
+    struct cache_entry *spare = NULL;
+    uint64_t noise = key;
+    for (unsigned index = 0; index < count; index++) {
+        struct cache_entry *entry = candidate(table, key, index);
+        if (has_key(entry, key) && stamp_of(entry) != STAMP_LOCKED)
+            return entry;
+        if (!spare && is_spare(table, entry))
+            spare = entry;
+        noise += stamp_of(entry);
+    }
+    /* The stamps change with each write, so a few keys too many cannot settle into always evicting
+     * the next one needed, as they would if the oldest went. */
+    return spare ? spare : candidate(table, key, (unsigned)(hash_word(0, noise) >> 32) % count);
 }
 
-bool table_would_evict(const struct cache_table *table, uint64_t key)
-{
-    const struct cache_entry *entry = choose_entry(table, key);
-    return !is_spare(table, table_set(table, key), entry) && !has_key(entry, key);
-}
-
-static void entry_write(struct cache_entry *entry, uint64_t key, struct cache_value value,
+static bool entry_write(struct cache_entry *entry, uint64_t key, struct cache_value value,
                         uint64_t generation)
 {
     uint64_t old = stamp_of(entry);
@@ -54,28 +62,31 @@ static void entry_write(struct cache_entry *entry, uint64_t key, struct cache_va
     if (old == STAMP_LOCKED || stamp - generation >= GENERATION_STEP ||
         !atomic_compare_exchange_strong_explicit(&entry->stamp, &old, STAMP_LOCKED,
                                                  memory_order_acquire, memory_order_relaxed))
-        return;
+        return false;
     /* Release: each pairs with a load in entry_read. */
     atomic_store_explicit(&entry->key, key, memory_order_release);
     atomic_store_explicit(&entry->first, value.first, memory_order_release);
     atomic_store_explicit(&entry->second, value.second, memory_order_release);
     atomic_store_explicit(&entry->stamp, stamp, memory_order_release);
+    return true;
 }
 
-void table_put(const struct cache_table *table, uint64_t key, struct cache_value value,
+bool table_put(const struct cache_table *table, uint64_t key, struct cache_value value,
                uint64_t generation)
 {
-    if (generation >= table->floor)
-        entry_write(choose_entry(table, key), key, value, generation);
+    if (generation < table->floor)
+        return false;
+    struct cache_entry *entry = choose_entry(table, key);
+    bool evicts = !has_key(entry, key) && !is_spare(table, entry);
+    return entry_write(entry, key, value, generation) && evicts;
 }
 
-static void copy_entry(const struct cache_entry *entry, const struct cache_set *set,
-                       const struct cache_table *to)
+static void copy_entry(const struct cache_entry *entry, const struct cache_table *to)
 {
     struct cache_value value;
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
     uint64_t stamp = entry_read(entry, key, to->floor, &value);
-    if (stamp && table_set(to, key) != set)
+    if (stamp && !is_in_group(to, entry, key))
         table_put(to, key, value, generation_of(stamp));
 }
 
@@ -83,5 +94,5 @@ void table_copy(const struct cache_table *from, const struct cache_table *to)
 {
     for (size_t index = 0; index <= from->mask / sizeof *from->sets; index++)
         for (unsigned way = 0; way < CACHE_WAYS; way++)
-            copy_entry(&from->sets[index].ways[way], &from->sets[index], to);
+            copy_entry(&from->sets[index].ways[way], to);
 }

@@ -22,8 +22,11 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2 || __GCC_HAVE_SYNC_COMPARE_AND_SWAP_8
 /* A generation is written as the lowest stamp that it can give. */
 #define GENERATION_STEP (UINT64_C(1) << 8)
 
+/* A key goes in its own set if it can, and else in one of the next of its group. A miss costs as
+ * much as fifty hits, so even a few keys that evict one another would show. */
 enum {
-    CACHE_WAYS = 2
+    CACHE_WAYS = 2,
+    CACHE_GROUP_SETS = 4
 };
 
 struct cache_value {
@@ -63,10 +66,11 @@ static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t 
     return (struct cache_table){sets, mask, floor, entries == 1};
 }
 
-static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key)
+static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key,
+                                                 unsigned probe)
 {
-    size_t offset = (size_t)(key * HASH_MULTIPLIER >> 32) & table->mask;
-    return (struct cache_set *)(void *)((char *)table->sets + offset);
+    size_t offset = (size_t)(key * HASH_MULTIPLIER >> 32) ^ probe * sizeof *table->sets;
+    return (struct cache_set *)(void *)((char *)table->sets + (offset & table->mask));
 }
 
 /* Returns the entry's stamp if it holds `key` and is not below `floor`, or else 0. */
@@ -86,20 +90,28 @@ static ALWAYS_INLINE uint64_t entry_read(const struct cache_entry *entry, uint64
     return stamp;
 }
 
+/* Looks in one of a key's sets. Which way has it cannot be predicted, so that takes no branch. */
+static ALWAYS_INLINE uint64_t table_probe(const struct cache_table *table, uint64_t key,
+                                          unsigned probe, struct cache_value *value)
+{
+    const struct cache_entry *ways = table_set(table, key, probe)->ways;
+    bool is_second = atomic_load_explicit(&ways[1].key, memory_order_relaxed) == key;
+    return entry_read(&ways[is_second], key, table->floor, value);
+}
+
 /* Returns the stamp of the value for `key`, or 0 if there is none. */
 static ALWAYS_INLINE uint64_t table_get(const struct cache_table *table, uint64_t key,
                                         struct cache_value *value)
 {
-    const struct cache_set *set = table_set(table, key);
-    uint64_t stamp = entry_read(&set->ways[0], key, table->floor, value);
-    return LIKELY(stamp) ? stamp : entry_read(&set->ways[1], key, table->floor, value);
+    uint64_t stamp = table_probe(table, key, 0, value);
+    for (unsigned probe = 1; UNLIKELY(!stamp) && probe < CACHE_GROUP_SETS; probe++)
+        stamp = table_probe(table, key, probe, value);
+    return stamp;
 }
 
-/* Tells whether putting `key` would push out a value that counts. */
-bool table_would_evict(const struct cache_table *table, uint64_t key);
-
-/* Stores a value that was computed in `generation`, or gives up if it meets another writer. */
-void table_put(const struct cache_table *table, uint64_t key, struct cache_value value,
+/* Stores a value that was computed in `generation`, or gives up if it meets another writer.
+ * Returns true if that pushed out a value that counts. */
+bool table_put(const struct cache_table *table, uint64_t key, struct cache_value value,
                uint64_t generation);
 
 /* Puts each value that counts in `from` where `to` would look for it. They may share memory. */
