@@ -1,7 +1,7 @@
 /* Encodes what probes, samplers and the lower layers hand to the log. */
 #include "trace/events.h"
 
-#include "base/compiler.h"
+#include "trace/buffer.h"
 #include "trace/stack.h"
 #include "unspool/probe.h"
 
@@ -54,7 +54,7 @@ static NOINLINE bool log_stack_from(struct writer *writer, const void *site, siz
 }
 
 /* Copies text, and tells whether it is all ASCII. */
-static bool copy_text(uint8_t *to, const char *text, size_t size)
+static ALWAYS_INLINE bool copy_text(uint8_t *to, const char *text, size_t size)
 {
     uint64_t bits = 0;
     uint64_t word;
@@ -69,29 +69,34 @@ static bool copy_text(uint8_t *to, const char *text, size_t size)
     return (bits & UINT64_C(0x8080808080808080)) == 0;
 }
 
-static void log_probe(unsigned type, const char *text, const uint64_t *values, const void *site)
+/* What a probe has to log. */
+struct probe_event {
+    unsigned type;
+    const struct event_layout *layout;
+    const uint64_t *values;
+    const char *text;
+    size_t text_size;
+    const uint64_t *fields; /* Of a declared type, or NULL. They take the text's place. */
+};
+
+static ALWAYS_INLINE void put_probe_event(uint8_t *at, struct probe_event event, uint64_t time)
 {
-    const struct event_layout *layout = format_layout(type);
-    if (!layout || !layout->probe_class)
+    at = format_put_event(at, event.type, time, event.layout, event.values, event.text_size);
+    if (event.fields) {
+        for (const uint8_t *end = at + event.text_size; at < end;)
+            at = format_put_leb(at, *event.fields++);
         return;
-    size_t size = text && layout->varies ? strnlen(text, UNSPOOL_TRACE_TEXT_MAX) : 0;
-    size_t event_size = format_event_size(layout, size);
-    struct writer writer;
-    if (!writer_begin(&writer))
-        return;
-    uint8_t *at;
-    if ((!class_has_stack(layout->probe_class) || log_stack_from(&writer, site, event_size)) &&
-        (at = writer_reserve(&writer, event_size))) {
-        at = format_put_event(at, type, writer.time, layout, values, size);
-        if (!copy_text(at, text, size) && type < FIRST_OWN_EVENT)
-            format_mend_text(at, size);
     }
-    writer_end(&writer);
+    if (!copy_text(at, event.text, event.text_size) && event.type < FIRST_OWN_EVENT)
+        format_mend_text(at, event.text_size);
 }
 
-static NOINLINE bool log_type(struct writer *writer, unsigned type, struct declared_type *declared)
+static bool log_type(struct writer *writer, struct declared_type *declared)
 {
-    const uint64_t values[EVENT_VALUES_MAX] = {type};
+    if (atomic_load_explicit(&declared->logged, memory_order_relaxed) == writer->session)
+        return true;
+    const uint64_t values[EVENT_VALUES_MAX] = {FIRST_DECLARED_TYPE +
+                                               (uint64_t)(declared - declared_types)};
     uint8_t *at = writer_add(writer, UNSPOOL_EVENT_TYPE, values, declared->text_size);
     if (!at)
         return false;
@@ -101,23 +106,62 @@ static NOINLINE bool log_type(struct writer *writer, unsigned type, struct decla
     return true;
 }
 
-static void log_declared(unsigned type, const uint64_t *fields, const void *site)
+/* Logs an event after its type, if it has a `declared` one, and its stack, if it has a `site`. */
+static NOINLINE void log_in_general(struct probe_event event, struct declared_type *declared,
+                                    const void *site)
+{
+    size_t size = format_event_size(event.layout, event.text_size);
+    struct writer writer;
+    if (!writer_begin(&writer))
+        return;
+    uint8_t *at;
+    if ((!declared || log_type(&writer, declared)) &&
+        (!site || log_stack_from(&writer, site, size)) && (at = writer_reserve(&writer, size)))
+        put_probe_event(at, event, writer.time);
+    writer_end(&writer);
+}
+
+/* Returns false if the event needs log_in_general. */
+static ALWAYS_INLINE bool log_quickly(struct probe_event event)
+{
+    struct quick_claim claim;
+    uint8_t *at = quick_begin(&claim, format_event_size(event.layout, event.text_size));
+    if (UNLIKELY(!at))
+        return false;
+    put_probe_event(at, event, claim.time);
+    quick_end(&claim);
+    return true;
+}
+
+static ALWAYS_INLINE void log_probe(unsigned type, const char *text, const uint64_t *values,
+                                    const void *site)
+{
+    const struct event_layout *layout = format_layout(type);
+    if (!layout || !layout->probe_class)
+        return;
+    size_t size = text && layout->varies ? strnlen(text, UNSPOOL_TRACE_TEXT_MAX) : 0;
+    struct probe_event event = {type, layout, values, text, size, NULL};
+    bool with_stack = class_has_stack(layout->probe_class);
+    if (with_stack || !log_quickly(event))
+        log_in_general(event, NULL, with_stack ? site : NULL);
+}
+
+static ALWAYS_INLINE void log_declared(unsigned type, const uint64_t *fields, const void *site)
 {
     struct declared_type *declared = &declared_types[type - FIRST_DECLARED_TYPE];
-    struct writer writer;
-    if (!atomic_load_explicit(&declared->ready, memory_order_acquire) || !writer_begin(&writer))
+    if (!atomic_load_explicit(&declared->ready, memory_order_acquire))
         return;
+    size_t size = 0;
+    for (size_t i = 0; i < declared->field_count; i++)
+        size += format_leb_size(fields[i]);
     const uint64_t values[EVENT_VALUES_MAX] = {type};
-    size_t size = declared->field_count * sizeof(uint64_t);
-    size_t event_size = format_event_size(format_layout(UNSPOOL_EVENT_DECLARED), size);
-    bool ready = atomic_load_explicit(&declared->logged, memory_order_relaxed) == writer.session ||
-                 log_type(&writer, type, declared);
-    if (ready && (declared->with_stack || class_has_stack(UNSPOOL_TRACE_USER)))
-        ready = log_stack_from(&writer, site, event_size);
-    uint8_t *at = ready ? writer_add(&writer, UNSPOOL_EVENT_DECLARED, values, size) : NULL;
-    for (size_t i = 0; at && i < declared->field_count; i++)
-        at = format_put(at, fields[i], sizeof(uint64_t));
-    writer_end(&writer);
+    const struct event_layout *layout = format_layout(UNSPOOL_EVENT_DECLARED);
+    struct probe_event event = {UNSPOOL_EVENT_DECLARED, layout, values, NULL, size, fields};
+    bool with_stack = declared->with_stack || class_has_stack(UNSPOOL_TRACE_USER);
+    bool is_described = atomic_load_explicit(&declared->logged, memory_order_relaxed) ==
+                        atomic_load_explicit(&log_pool.session, memory_order_relaxed);
+    if (with_stack || !is_described || !log_quickly(event))
+        log_in_general(event, declared, with_stack ? site : NULL);
 }
 
 NOINLINE void unspool_trace_write(int type, const char *text, uint64_t a, uint64_t b, uint64_t c,

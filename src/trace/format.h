@@ -50,7 +50,7 @@ enum {
     LAYOUT_GHC_COUNT = 59,
     LAYOUT_COUNT = LAYOUT_GHC_COUNT + 13
 };
-extern const struct event_layout event_layouts[LAYOUT_COUNT];
+extern const struct event_layout event_layouts[LAYOUT_COUNT] __attribute__((visibility("hidden")));
 
 /* Returns the layout of a type, or NULL if it is unknown. */
 static inline const struct event_layout *format_layout(unsigned type)
@@ -70,6 +70,20 @@ static inline uint8_t *format_put(uint8_t *at, uint64_t value, unsigned width)
     uint64_t word = __builtin_bswap64(value << (64 - 8 * width));
     memcpy(at, &word, sizeof word);
     return at + width;
+}
+
+/* A declared type's fields are ULEB128, because writing to the file is most of what they cost. */
+static inline size_t format_leb_size(uint64_t value)
+{
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+}
+
+static inline uint8_t *format_put_leb(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at = (uint8_t)value;
+    return at + 1;
 }
 
 static inline size_t format_event_size(const struct event_layout *layout, size_t text_size)

@@ -124,9 +124,9 @@ static void read_values(struct reader *payload, unsigned type, unspool_event *ev
     size_t count = 0;
     for (; layout->widths[count]; count++)
         event->values[count] = read_big_endian(payload, layout->widths[count]);
-    while (type == UNSPOOL_EVENT_DECLARED && reader_left(payload) >= sizeof(uint64_t) &&
+    while (type == UNSPOOL_EVENT_DECLARED && reader_left(payload) > 0 &&
            count < sizeof event->values / sizeof *event->values)
-        event->values[count++] = read_big_endian(payload, sizeof(uint64_t));
+        event->values[count++] = read_uleb(payload);
     event->text = (const char *)payload->at;
     event->text_size = layout->varies && type != UNSPOOL_EVENT_DECLARED ? reader_left(payload) : 0;
 }

@@ -13,13 +13,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/file.h>
-#include <time.h>
 
 enum {
     /* Above the descriptors that shells redirect and that programs expect open to return. */
     DESCRIPTOR_FLOOR = 900,
-    NAME_ATTEMPTS_MAX = 10000,
-    NANOSECONDS_PER_SECOND = 1000000000
+    NAME_ATTEMPTS_MAX = 10000
 };
 
 enum sink_state {
@@ -35,25 +33,14 @@ static struct {
     int descriptor;
     struct file_stamp stamp;
     unsigned flags;
-    /* Atomic only because a writer that has outlived its log may still read these two. */
+    /* Atomic only because a writer that has outlived its log may still read it. */
     _Atomic uint32_t process;
-    _Atomic uint64_t epoch;
     char pattern[PATH_MAX];
     char path[PATH_MAX];
     uint8_t header[FORMAT_HEADER_MAX];
 } sink;
 
-static uint64_t monotonic_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
-uint64_t sink_time(void)
-{
-    return monotonic_time() - atomic_load_explicit(&sink.epoch, memory_order_relaxed);
-}
+_Atomic uint64_t sink_epoch;
 
 uint32_t sink_process(void)
 {
@@ -131,7 +118,7 @@ static bool choose_name(unsigned attempt)
 
 static int write_header(void)
 {
-    uint64_t epoch = atomic_load_explicit(&sink.epoch, memory_order_relaxed);
+    uint64_t epoch = atomic_load_explicit(&sink_epoch, memory_order_relaxed);
     struct iovec header = {sink.header, format_put_header(sink.header, epoch)};
     if (sink.flags & UNSPOOL_TRACE_SHARE)
         system_call(SYS_flock, sink.descriptor, LOCK_EX | LOCK_NB);
@@ -153,7 +140,7 @@ static int read_header(void)
     long size = system_read_at(sink.descriptor, 0, sink.header, sizeof sink.header);
     if (size < 0 || !format_match_header(sink.header, (size_t)size, &epoch))
         return UNSPOOL_ERROR_BAD_DATA;
-    atomic_store_explicit(&sink.epoch, epoch, memory_order_relaxed);
+    atomic_store_explicit(&sink_epoch, epoch, memory_order_relaxed);
     return owner_has_gone(sink.descriptor) ? UNSPOOL_ERROR_NO_PROCESS : 0;
 }
 
@@ -190,7 +177,7 @@ int sink_open(const char *pattern, unsigned flags)
     text_add(&copy, pattern);
     sink.flags = flags;
     atomic_store_explicit(&sink.process, (uint32_t)system_process_id(), memory_order_relaxed);
-    atomic_store_explicit(&sink.epoch, monotonic_time(), memory_order_relaxed);
+    atomic_store_explicit(&sink_epoch, monotonic_time(), memory_order_relaxed);
     if (!(flags & UNSPOOL_TRACE_JOIN))
         return create_file();
     memcpy(sink.path, sink.pattern, sizeof sink.path);

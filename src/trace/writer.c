@@ -1,53 +1,18 @@
 /* Claims, fills and writes out the log's buffers. */
 #include "trace/writer.h"
 
-#include "base/compiler.h"
 #include "base/system.h"
-#include "trace/sink.h"
-
-#include <stdatomic.h>
+#include "trace/buffer.h"
 
 enum {
-    BUFFER_CAPACITY = BLOCK_SIZE_MAX - FORMAT_SLACK,
-    BUFFER_STRIDE = BLOCK_SIZE_MAX + WRITER_SCRATCH_SIZE,
     FLUSH_PERIOD = 1000000000, /* Nanoseconds after which an event writes out all the buffers. */
     FLUSH_YIELDS = 16,         /* How often a flush steps aside for a writer, at most. */
     CLOSE_PAUSE = 1000000,     /* Nanoseconds between looks at a gate that is taken. */
     CLOSE_PAUSES_MAX = 5000
 };
 
-/* A buffer's state holds the published length in its low half, and above it where the last block
- * starts. A gate holds a session shifted left by one, or 0 if it lets nobody through. */
-#define STATE_BUSY (UINT64_C(1) << 63)
-#define GATE_TAKEN 1U
-
-struct log_buffer {
-    /* A claim acquires, and so sees the bytes and members that the last holder's store released. */
-    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t state;
-    /* Whose events the buffer holds. Stored with release after the state, for rescue_buffer. */
-    _Atomic uint32_t session;
-    _Atomic uint32_t gate;
-    uint64_t author; /* The thread and capability of the last block, or 0. */
-};
-
-static struct log_buffer buffers[WRITER_BUFFERS];
-
-static struct {
-    /* The open session, or 0. Its store releases the sink and `memory` to writers. */
-    _Atomic uint32_t session;
-    uint32_t last_session;
-    /* Never unmapped: a writer that has outlived its log may still hold a buffer. */
-    uint8_t *memory;
-    _Atomic uint64_t next_flush;
-    _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t dropped;
-} pool;
-
-/* A handler that changes one of these leaves a value that is as good. */
-static THREAD_LOCAL struct {
-    uint32_t tid;            /* 0 until it is first needed. */
-    uint16_t not_capability; /* Inverted, so that a new thread has none. */
-    uint8_t favourite;       /* The buffer that it last got. */
-} thread;
+struct log_pool log_pool;
+THREAD_LOCAL struct log_thread log_thread;
 
 static uint64_t state_of(const struct writer *writer)
 {
@@ -56,8 +21,8 @@ static uint64_t state_of(const struct writer *writer)
 
 static struct writer writer_over(size_t index, uint64_t state, uint32_t session)
 {
-    uint8_t *bytes = pool.memory + index * BUFFER_STRIDE;
-    return (struct writer){.buffer = &buffers[index],
+    uint8_t *bytes = log_pool.memory + index * BUFFER_STRIDE;
+    return (struct writer){.buffer = &log_pool.buffers[index],
                            .bytes = bytes,
                            .scratch = bytes + BLOCK_SIZE_MAX,
                            .length = (uint32_t)state,
@@ -67,29 +32,24 @@ static struct writer writer_over(size_t index, uint64_t state, uint32_t session)
 
 static uint32_t thread_id(void)
 {
-    if (UNLIKELY(!thread.tid))
-        thread.tid = (uint32_t)system_thread_id();
-    return thread.tid;
-}
-
-static uint64_t thread_as_author(void)
-{
-    return (uint64_t)thread_id() << 16 | (uint16_t)~thread.not_capability;
+    if (UNLIKELY(!log_thread.tid))
+        log_thread.tid = (uint32_t)system_thread_id();
+    return log_thread.tid;
 }
 
 void writer_set_capability(uint16_t capability)
 {
-    thread.not_capability = (uint16_t)~capability;
+    log_thread.not_capability = (uint16_t)~capability;
 }
 
 static void count_dropped(uint64_t count)
 {
-    atomic_fetch_add_explicit(&pool.dropped, count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&log_pool.dropped, count, memory_order_relaxed);
 }
 
 bool writer_is_current(const struct writer *writer)
 {
-    return atomic_load(&pool.session) == writer->session;
+    return atomic_load(&log_pool.session) == writer->session;
 }
 
 void writer_commit(struct writer *writer)
@@ -98,31 +58,24 @@ void writer_commit(struct writer *writer)
                           memory_order_release);
 }
 
-static void writer_release(struct writer *writer)
-{
-    atomic_store_explicit(&writer->buffer->state, state_of(writer), memory_order_release);
-}
-
 static void writer_empty(struct writer *writer)
 {
     writer->length = writer->block = writer->limit = 0;
-    writer->buffer->author = 0;
+    writer->buffer->author = NO_AUTHOR;
     writer_commit(writer);
 }
 
 /* Returns 0, UNSPOOL_ERROR_BUSY, or UNSPOOL_ERROR_NOT_FOUND if no log is open. */
-static ALWAYS_INLINE int writer_claim(struct writer *writer, size_t index)
+static int writer_claim(struct writer *writer, size_t index)
 {
-    struct log_buffer *buffer = &buffers[index];
-    uint64_t state = atomic_load_explicit(&buffer->state, memory_order_relaxed);
-    if ((state & STATE_BUSY) ||
-        !atomic_compare_exchange_strong_explicit(&buffer->state, &state, state | STATE_BUSY,
-                                                 memory_order_acquire, memory_order_relaxed))
+    struct log_buffer *buffer = &log_pool.buffers[index];
+    uint64_t state;
+    if (!buffer_claim(buffer, &state))
         return UNSPOOL_ERROR_BUSY;
     /* Read after the claim, or a writer with an old session could empty a newer one's buffer. */
-    uint32_t session = atomic_load_explicit(&pool.session, memory_order_acquire);
+    uint32_t session = atomic_load_explicit(&log_pool.session, memory_order_acquire);
     if (UNLIKELY(!session)) {
-        atomic_store_explicit(&buffer->state, state, memory_order_release);
+        buffer_release(buffer, state);
         return UNSPOOL_ERROR_NOT_FOUND;
     }
     *writer = writer_over(index, state, session);
@@ -137,11 +90,11 @@ static ALWAYS_INLINE int writer_claim(struct writer *writer, size_t index)
 bool writer_begin(struct writer *writer)
 {
     /* Threads part only when they meet, so memory in use follows the number that write at once. */
-    size_t index = thread.favourite;
+    size_t index = log_thread.favourite;
     for (size_t i = 0; i < WRITER_BUFFERS; i++, index = (index + 1) % WRITER_BUFFERS) {
         int error = writer_claim(writer, index);
         if (LIKELY(error == 0)) {
-            thread.favourite = (uint8_t)index;
+            log_thread.favourite = (uint8_t)index;
             if (LIKELY(writer->buffer->author == thread_as_author()))
                 writer->limit = BUFFER_CAPACITY;
             return true;
@@ -186,7 +139,7 @@ static int write_out(const struct writer *writer)
         pieces[count++] = (struct iovec){marker, CAPABILITY_OFFSET};
         pieces[count++] = (struct iovec){block + CAPABILITY_OFFSET, size - CAPABILITY_OFFSET};
     }
-    uint64_t dropped = atomic_exchange_explicit(&pool.dropped, 0, memory_order_relaxed);
+    uint64_t dropped = atomic_exchange_explicit(&log_pool.dropped, 0, memory_order_relaxed);
     if (dropped > 0)
         pieces[count++] = (struct iovec){tail, put_dropped_block(tail, dropped, now)};
     int error = count > 0 ? sink_append(pieces, count) : 0;
@@ -215,13 +168,14 @@ static int writer_drain(struct writer *writer)
 
 static void writer_open_block(struct writer *writer)
 {
+    uint32_t tid = thread_id();
     uint64_t author = thread_as_author();
     if (writer->length > 0)
         format_close_block(writer->bytes + writer->block, writer->length - writer->block,
                            writer->time);
     writer->block = writer->length;
     format_open_block(writer->bytes + writer->block, writer->time, (uint16_t)author, sink_process(),
-                      (uint32_t)(author >> 16));
+                      tid);
     writer->length += BLOCK_HEAD_SIZE;
     writer->limit = BUFFER_CAPACITY;
     writer->buffer->author = author;
@@ -242,14 +196,14 @@ bool writer_make_room(struct writer *writer, size_t size)
 static int flush_buffer(size_t index)
 {
     struct writer writer;
-    if ((uint32_t)atomic_load(&buffers[index].state) == 0 ||
-        atomic_load(&buffers[index].session) != atomic_load(&pool.session))
+    if ((uint32_t)atomic_load(&log_pool.buffers[index].state) == 0 ||
+        atomic_load(&log_pool.buffers[index].session) != atomic_load(&log_pool.session))
         return 0;
     int error = writer_claim(&writer, index);
     if (error)
         return error;
     error = writer_drain(&writer);
-    writer_release(&writer);
+    buffer_release(writer.buffer, state_of(&writer));
     return error;
 }
 
@@ -270,16 +224,21 @@ static NOINLINE int flush_buffers(unsigned yields)
 
 int writers_flush(void)
 {
-    return atomic_load(&pool.session) ? flush_buffers(FLUSH_YIELDS) : UNSPOOL_ERROR_NOT_FOUND;
+    return atomic_load(&log_pool.session) ? flush_buffers(FLUSH_YIELDS) : UNSPOOL_ERROR_NOT_FOUND;
+}
+
+void buffers_flush_on_time(uint64_t time)
+{
+    uint64_t due = atomic_load(&log_pool.next_flush);
+    if (time >= due &&
+        atomic_compare_exchange_strong(&log_pool.next_flush, &due, time + FLUSH_PERIOD))
+        flush_buffers(0);
 }
 
 void writer_end(struct writer *writer)
 {
-    writer_release(writer);
-    uint64_t due = atomic_load_explicit(&pool.next_flush, memory_order_relaxed);
-    if (UNLIKELY(writer->time >= due) &&
-        atomic_compare_exchange_strong(&pool.next_flush, &due, writer->time + FLUSH_PERIOD))
-        flush_buffers(0);
+    buffer_release(writer->buffer, state_of(writer));
+    buffers_flush_if_due(writer->time);
 }
 
 /* Returns false if the buffer is being written out. */
@@ -292,38 +251,38 @@ static bool close_gate(struct log_buffer *buffer)
 int writers_prepare(void)
 {
     for (size_t index = 0; index < WRITER_BUFFERS; index++) {
-        if (!close_gate(&buffers[index]))
+        if (!close_gate(&log_pool.buffers[index]))
             return UNSPOOL_ERROR_BUSY;
     }
-    if (!pool.memory)
-        pool.memory = pages_map((size_t)WRITER_BUFFERS * BUFFER_STRIDE);
-    return pool.memory ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+    if (!log_pool.memory)
+        log_pool.memory = pages_map((size_t)WRITER_BUFFERS * BUFFER_STRIDE);
+    return log_pool.memory ? 0 : UNSPOOL_ERROR_NO_MEMORY;
 }
 
 void writers_open(void)
 {
-    uint32_t session = ++pool.last_session;
+    uint32_t session = ++log_pool.last_session;
     for (size_t index = 0; index < WRITER_BUFFERS; index++)
-        atomic_store(&buffers[index].gate, session << 1);
-    atomic_store(&pool.dropped, 0);
-    atomic_store(&pool.next_flush, sink_time() + FLUSH_PERIOD);
-    atomic_store(&pool.session, session);
+        atomic_store(&log_pool.buffers[index].gate, session << 1);
+    atomic_store(&log_pool.dropped, 0);
+    atomic_store(&log_pool.next_flush, sink_time() + FLUSH_PERIOD);
+    atomic_store(&log_pool.session, session);
 }
 
 void writers_after_fork(void)
 {
     /* A busy buffer stays so: its holder may be the code that a forking handler interrupted. */
     for (size_t index = 0; index < WRITER_BUFFERS; index++)
-        atomic_store(&buffers[index].gate, 0);
-    atomic_store(&pool.session, 0);
-    thread.tid = 0;
+        atomic_store(&log_pool.buffers[index].gate, 0);
+    atomic_store(&log_pool.session, 0);
+    log_thread.tid = 0;
 }
 
 /* Writes out what a buffer has published, whether or not it is claimed. With its gate closed, a
  * holder can only add to it. */
 static int rescue_buffer(size_t index, uint32_t session)
 {
-    struct log_buffer *buffer = &buffers[index];
+    struct log_buffer *buffer = &log_pool.buffers[index];
     if (atomic_load(&buffer->session) != session)
         return 0;
     uint64_t state = atomic_load(&buffer->state);
@@ -336,13 +295,13 @@ static int rescue_buffer(size_t index, uint32_t session)
 int writers_close(void)
 {
     const long pause[2] = {0, CLOSE_PAUSE};
-    uint32_t session = atomic_exchange(&pool.session, 0);
+    uint32_t session = atomic_exchange(&log_pool.session, 0);
     unsigned pauses = 0;
     int result = 0;
     bool stuck = false;
     for (size_t index = 0; index < WRITER_BUFFERS; index++) {
         bool closed;
-        while (!(closed = close_gate(&buffers[index])) && pauses++ < CLOSE_PAUSES_MAX)
+        while (!(closed = close_gate(&log_pool.buffers[index])) && pauses++ < CLOSE_PAUSES_MAX)
             system_call(SYS_nanosleep, pause, NULL);
         if (!closed)
             stuck = true;
@@ -353,6 +312,6 @@ int writers_close(void)
         return UNSPOOL_ERROR_BUSY;
     if (write_out(&(struct writer){0}) != 0)
         result = UNSPOOL_ERROR_IO;
-    pages_discard(pool.memory, (size_t)WRITER_BUFFERS * BUFFER_STRIDE);
+    pages_discard(log_pool.memory, (size_t)WRITER_BUFFERS * BUFFER_STRIDE);
     return result;
 }

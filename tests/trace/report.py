@@ -6,7 +6,6 @@ import os
 import random
 import re
 import shutil
-import struct
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,7 @@ def version_1_log():
     others = [event("arguments", 0, 1, text=b"prog\0--fast\0"), event("dropped", 5, 7),
               event("wall_clock", 0, 1, 1_700_000_000, 0), event("marker", 5, text=b"halfway"),
               event("type", 6, 2000, text=b"collect\0generation,bytes"), event("stack", 7, 2, 0),
-              event("declared", 7, 2000, text=struct.pack(">QQ", 1, 4096))]
+              event("declared", 7, 2000, text=b"\x01\x80\x20")]
     # The frames come after the samples that use them, as they may.
     return (header() + block(samples) + block(code + frames + others)
             + block([sample(4 * MS, 5, stop=1)], tid=101) + END)
@@ -59,7 +58,7 @@ class Report(unittest.TestCase):
                                        env={**os.environ, "HOME": str(self.folder)})
 
     def test_the_stored_log_is_the_one_that_version_1_wrote(self):
-        self.assertEqual(hashlib.sha256(version_1_log()).hexdigest()[:16], "ca8c0cee6330d767")
+        self.assertEqual(hashlib.sha256(version_1_log()).hexdigest()[:16], "515750e67d6d7c89")
 
     def test_text_counts_recursion_once_and_says_why_stacks_stopped(self):
         self.assertEqual(self.view(version_1_log(), "text").decode().splitlines(), [
