@@ -47,6 +47,14 @@ struct trampoline {
     bool is_exit;           /* It ends the thread instead, so its frame is the outermost. */
 };
 
+/* Code with no true CFI, at which a C library's swapcontext leaves the saved pc. It only returns,
+ * to the address in another register. */
+struct switch_stub {
+    uint8_t code[8];
+    uint8_t offset; /* Of `code`, from the pc. */
+    uint8_t return_slot;
+};
+
 /* A frame record, as offsets in words from the register that points to it. */
 struct frame_record {
     uint8_t slot; /* That register. */
@@ -88,6 +96,7 @@ struct arch {
 
     const struct register_layout *signal_context;    /* A ucontext_t from the kernel. */
     const struct register_layout *suspended_context; /* One from getcontext or swapcontext. */
+    const struct switch_stub *switch_stub;           /* May be NULL. */
     const struct register_layout *thread_registers;  /* NT_PRSTATUS in ptrace; pr_reg in a core. */
     const struct register_layout *thread_floats;     /* The register set `floats_note`, or NULL. */
     uint32_t floats_note;

@@ -82,6 +82,10 @@ static const struct trampoline trampolines[] = {
     {SIGRETURN, .position = 4, .context_offset = 128},
 };
 
+/* glibc's: a landing pad, which is a nop or a bti; mov x30, x1; ret. */
+static const struct switch_stub switch_stub = {
+    .code = {BYTES_32(0xaa0103fe), BYTES_32(0xd65f03c0)}, .offset = 4, .return_slot = X_SCRATCH(1)};
+
 /* GCC puts the record below the locals and Clang above, so it gives only a bound on the CFA. */
 static const struct frame_record frame_record = {
     .slot = SLOT_FP, .previous = 0, .return_address = 1, .cfa = 2, .cfa_is_exact = false};
@@ -127,6 +131,7 @@ const struct arch arch_aarch64 = {
     .return_address_mask = (UINT64_C(1) << 48) - 1,
     .signal_context = &signal_context,
     .suspended_context = &signal_context,
+    .switch_stub = &switch_stub,
     .thread_registers = &thread_registers,
     .thread_floats = &thread_floats,
     .floats_note = NT_FPREGSET,

@@ -9,6 +9,9 @@
 /* The description's `mode_bits`, as a constant for the backtrace loop. */
 #define HOST_MODE_BITS 0
 
+/* Whether a call pushes the return address, which puts it just below the CFA. */
+#define HOST_CALL_PUSHES false
+
 /* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
 static inline long host_system_call(long number, long a, long b, long c, long d, long e, long f)
 {

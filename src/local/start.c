@@ -1,4 +1,5 @@
 /* Starts cursors in this process. */
+#include "base/peek.h"
 #include "local/local.h"
 #include "local/stack.h"
 
@@ -26,6 +27,32 @@ void local_start_cursor(unspool_cursor *cursor, const struct capture *capture)
     open_stack(own);
 }
 
+static bool is_switch_stub(const struct switch_stub *stub, uintptr_t pc)
+{
+    /* The C library is never unloaded, so a verdict lasts, and spares later walks a system call. */
+    static atomic_uintptr_t matched;
+    static atomic_uintptr_t rejected[64];
+    atomic_uintptr_t *rejection = &rejected[hash_word(0, pc) % COUNT_OF(rejected)];
+    uintptr_t known = atomic_load_explicit(&matched, memory_order_relaxed);
+    if (known != 0 || pc == atomic_load_explicit(rejection, memory_order_relaxed))
+        return known != 0 && pc == known;
+    uint8_t code[sizeof stub->code];
+    bool is_stub = peek_read(pc + stub->offset, code, sizeof code) == 0 &&
+                   memcmp(code, stub->code, sizeof code) == 0;
+    atomic_store_explicit(is_stub ? &matched : rejection, pc, memory_order_relaxed);
+    return is_stub;
+}
+
+/* Makes the pc the return address into the function that saved the context. */
+static void find_suspended_pc(struct registers *registers)
+{
+    const struct switch_stub *stub = HOST_ARCH.switch_stub;
+    uint64_t *words = registers->words;
+    words[SLOT_PC] &= host_return_address_mask();
+    if (stub && is_switch_stub(stub, (uintptr_t)words[SLOT_PC]))
+        words[SLOT_PC] = words[stub->return_slot] & host_return_address_mask();
+}
+
 int unspool_cursor_init_context(unspool_cursor *cursor, void *context, unsigned flags)
 {
     if (!context || (flags & ~(unsigned)UNSPOOL_START_SUSPENDED))
@@ -50,7 +77,7 @@ int unspool_cursor_init_context(unspool_cursor *cursor, void *context, unsigned 
     }
     registers->known = registers->in_context = registers->visible_scratch = known;
     if (is_suspended)
-        registers->words[SLOT_PC] &= host_return_address_mask();
+        find_suspended_pc(registers);
     own->context = context;
     open_stack(own);
     /* A context from deeper than we are now is of frames that have returned. */
