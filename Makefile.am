@@ -44,6 +44,12 @@ BENCHMARKS =
 libinternal_la_SOURCES =
 libinternal_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 
+# A walk runs these once for each module, or once for each address that it has not seen. What that
+# costs is mostly page faults on cold code, and every static user carries them, so they stay small.
+COLD_OBJECTS = src/elf/%-elf.lo src/elf/%-note.lo src/cfi/%.lo src/space/%.lo src/base/%-maps.lo \
+	src/base/%-text.lo src/local/%-loader.lo src/local/%-path.lo src/walk/%-fallback.lo
+$(COLD_OBJECTS): override CFLAGS := $(CFLAGS:-O2=-Os)
+
 libunspool_la_SOURCES =
 libunspool_la_LIBADD = libinternal.la
 libunspool_la_LDFLAGS = $(LIBRARY_LINK_FLAGS) -version-info 1:0:0 -Wl,-z,defs \

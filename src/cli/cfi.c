@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "cli/machine.h"
 #include "unspool/cfi.h"
 
 struct listing {
@@ -125,7 +126,8 @@ static int cfi_run(int argc, char **argv)
 
     int result = unspool_space_open_file(listing.path, &listing.space);
     if (result < 0)
-        return cli_error("cannot open %s: %s", listing.path, unspool_error_text(result));
+        return cli_error("cannot open %s: %s", listing.path,
+                         cli_file_error_text(listing.path, result));
     listing.arch = unspool_space_arch(listing.space);
     unspool_space_set_warning_handler(listing.space, warning_print, NULL);
     int status = *addresses ? print_some(&listing, addresses) : print_all(&listing);

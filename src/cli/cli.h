@@ -20,13 +20,13 @@ struct cli_command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct cli_command cli_cfi __attribute__((weak));
-extern const struct cli_command cli_stack __attribute__((weak));
-extern const struct cli_command cli_addr2line __attribute__((weak));
-extern const struct cli_command cli_fix __attribute__((weak));
-extern const struct cli_command cli_run __attribute__((weak));
-extern const struct cli_command cli_record __attribute__((weak));
-extern const struct cli_command cli_report __attribute__((weak));
+extern const struct cli_command cli_cfi;
+extern const struct cli_command cli_stack;
+extern const struct cli_command cli_addr2line;
+extern const struct cli_command cli_fix;
+extern const struct cli_command cli_run;
+extern const struct cli_command cli_record;
+extern const struct cli_command cli_report;
 
 /* Prints "unspool: MESSAGE" on stderr, control characters escaped. Returns CLI_EXIT_FAILURE. */
 int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -18,7 +18,7 @@ enum {
 static const struct cli_command *command_find(const char *name)
 {
     for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     }
     return NULL;
@@ -27,10 +27,8 @@ static const struct cli_command *command_find(const char *name)
 static void overview_print(FILE *stream)
 {
     fputs("Usage: unspool COMMAND [ARGUMENT...]\n\nCommands:\n", stream);
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (commands[i])
-            fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-    }
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nOptions:\n"
           "  --help     Show this text; after a command, that command's\n"
           "  --version  Show the version\n"
@@ -51,7 +49,7 @@ static int dispatch(int argc, char **argv)
 {
     /* Tools such as perf run "addr2line" from PATH, so a link of that name stands in for it. */
     const struct cli_command *alias = argc > 0 ? command_find(basename(argv[0])) : NULL;
-    if (alias && alias == &cli_addr2line)
+    if (alias == &cli_addr2line)
         return command_run(alias, argc, argv);
 
     if (argc < 2) {
