@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/machine.h"
 #include "cli/symbols.h"
 
 enum {
@@ -182,7 +183,7 @@ static int session_open(struct session *session)
     if (result == UNSPOOL_ERROR_NOT_FOUND)
         return cli_error("'%s': No such file; name the executable with -e", path);
     if (result < 0)
-        return cli_error("cannot read %s: %s", path, unspool_error_text(result));
+        return cli_error("cannot read %s: %s", path, cli_file_error_text(path, result));
     session->address_size = result;
 
     if (session->section &&

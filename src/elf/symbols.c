@@ -123,22 +123,22 @@ static NOINLINE bool symbol_is_code_label(const struct symbol_table *table,
            (table->placement || symbol->value - section.address < section.size);
 }
 
-static int symbols_visit(struct reader in, const struct symbol_table *table, uint64_t position,
+/* `symbol` carries the position and what has been seen from one buffer to the next. */
+static int symbols_visit(struct reader in, const struct symbol_table *table, struct symbol *symbol,
                          symbol_visitor *visitor, void *data)
 {
     int result = 0;
-    for (; result == 0 && reader_left(&in) > 0; position++) {
-        struct symbol symbol;
-        read_symbol(&in, table, &symbol);
-        symbol.position = (uint32_t)position;
+    for (; result == 0 && reader_left(&in) > 0; symbol->position++) {
+        read_symbol(&in, table, symbol);
+        symbol->follows_file |= symbol->type == STT_FILE;
         bool is_placed =
-            symbol.section < SHN_LORESERVE || (symbol.section == SHN_XINDEX && !table->placement);
-        if (symbol.name == 0 || symbol.section == SHN_UNDEF || !is_placed)
+            symbol->section < SHN_LORESERVE || (symbol->section == SHN_XINDEX && !table->placement);
+        if (symbol->name == 0 || symbol->section == SHN_UNDEF || !is_placed)
             continue;
-        if (symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC ||
-            (symbol.type == STT_NOTYPE && symbol_is_code_label(table, &symbol))) {
-            symbol.value &= ~(uint64_t)table->mode_bits;
-            result = visitor(data, &symbol);
+        if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC ||
+            (symbol->type == STT_NOTYPE && symbol_is_code_label(table, symbol))) {
+            symbol->value &= ~(uint64_t)table->mode_bits;
+            result = visitor(data, symbol);
         }
     }
     return result;
@@ -152,11 +152,12 @@ int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor
     if (!buffer)
         return UNSPOOL_ERROR_NO_MEMORY;
     int result = 0;
+    struct symbol symbol = {0};
     for (uint64_t first = 0; result == 0 && first < table->count; first += SYMBOLS_PER_READ) {
         size_t length = size * (size_t)min_u64(SYMBOLS_PER_READ, table->count - first);
         result = source_read(table->source, table->offset + first * size, buffer, length);
         if (result == 0)
-            result = symbols_visit(reader_over(buffer, length), table, first, visitor, data);
+            result = symbols_visit(reader_over(buffer, length), table, &symbol, visitor, data);
     }
     pages_unmap(buffer, SYMBOLS_PER_READ * size);
     return result;

@@ -27,6 +27,7 @@ struct symbol {
     uint16_t section;
     uint8_t type;
     uint8_t binding;
+    bool follows_file; /* In a visit: an STT_FILE symbol came before it. */
 };
 
 /* A function that a search found. The name leaves out any "@VERSION", so it is not terminated. */

@@ -60,9 +60,8 @@ static int symbol_gather(void *data, const struct symbol *symbol)
     size_t position = gathering->count++;
     gathering->symbols[position] = *symbol;
     gathering->order[position] = (struct pair){symbol->value, position};
-    /* Linkers make hidden symbols local, and those outlive `strip --discard-all`. They have no
-     * size either, so only a local with one is evidence. */
-    gathering->has_locals |= symbol->binding == STB_LOCAL && symbol->size > 0;
+    /* `strip -x` leaves the file symbols. `ld -x` leaves hidden functions, which it makes local. */
+    gathering->has_locals |= symbol->binding == STB_LOCAL && symbol->follows_file;
     return 0;
 }
 

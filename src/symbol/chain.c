@@ -204,16 +204,21 @@ int binary_symbolize(struct binary *binary, uint64_t address, struct vector *cha
     struct dwarf *dwarf = wants_lines ? binary_dwarf(binary) : NULL;
     enum symbol_role role =
         dwarf ? chain_from_dwarf(binary, dwarf, address, chain, arena) : SYMBOL_ADDS_NOTHING;
+    /* A chain that ran out of memory may lack its outer calls, so only a symbol is believed. */
+    if (context->trouble == UNSPOOL_ERROR_NO_MEMORY) {
+        chain->count = 0;
+        location_add(binary, chain, arena);
+    }
     unspool_location *last = (unspool_location *)chain->items + chain->count - 1;
     symbol_apply(binary, address, role, last);
 
-    if (context->trouble == UNSPOOL_ERROR_NO_MEMORY)
-        return UNSPOOL_ERROR_NO_MEMORY;
     if (context->trouble && !binary->has_warned) {
         binary->has_warned = true;
         bool is_separate = dwarf && binary->dwarf_elf != binary->origin.elf;
         origin_warn(&binary->origin, is_separate ? binary->dwarf_path : binary->origin.path,
                     context->subject, context->trouble);
     }
+    if (context->trouble == UNSPOOL_ERROR_NO_MEMORY && !last->function)
+        return UNSPOOL_ERROR_NO_MEMORY;
     return chain->count > 1 || last->function || last->file ? (int)chain->count : 0;
 }

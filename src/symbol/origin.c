@@ -38,8 +38,12 @@ static const char *problem_text(int error)
         return "is damaged: the file is cut short";
     case UNSPOOL_ERROR_UNSUPPORTED:
         return "is in a format that is not supported";
+    case UNSPOOL_ERROR_NO_MEMORY:
+        return "needs more memory than there is";
+    case UNSPOOL_ERROR_IO:
+        return "cannot be opened";
     default:
-        return error_is_transient(error) ? "cannot be read now" : "is damaged";
+        return "is damaged";
     }
 }
 

@@ -39,6 +39,8 @@ static void touch(const char *string)
 
 static void look_up(struct dwarf *dwarf, uint64_t address)
 {
+    struct interval guess;
+    sink += unit_bisect(dwarf, address, &guess);
     dwarf->context->trouble = 0;
     struct unit *unit = unit_for_address(dwarf, address, true);
     if (!unit)

@@ -346,12 +346,14 @@ static bool survives_failure(const unspool_module *module, uint64_t address, int
     mappings_until_failure = which;
     unspool_symbolizer *symbolizer;
     const unspool_location *chain = NULL;
-    int result = unspool_symbolizer_open(NULL, NULL, &symbolizer);
+    unspool_symbolizer_options options = {.size = sizeof options, .warn = count_warning};
+    warnings = 0;
+    int result = unspool_symbolizer_open(NULL, &options, &symbolizer);
     if (result == 0)
         result = unspool_symbolize_in_module(symbolizer, module, address, &chain);
     if (result != UNSPOOL_ERROR_NO_MEMORY) {
-        assert_int_equal(result, length);
-        assert_string_equal(chain ? chain[length - 1].function : "", "hidden");
+        assert_true(result == length || (result == 1 && warnings == 1));
+        assert_string_equal(chain ? chain[result - 1].function : "", "hidden");
     }
     unspool_symbolizer_close(symbolizer);
     assert_int_equal(mapped_bytes, before);

@@ -47,6 +47,7 @@ class Command(Case):
 
     def test_symbols_name_no_more_than_they_cover(self):
         Path("labels.s").write_text("""
+            .globl private; .hidden private; .type private, @function
             .globl sized, sizeless, write, __write, last
             .type sized, @function; .type local, @function
             .type write, @function; .type __write, @function
@@ -56,12 +57,13 @@ class Command(Case):
             local: nop; .size local, 1
             __write: write: nop; .size write, 1; .size __write, 1
             last: nop
+            .section .other, "ax"; private: nop; .size private, 1
         """)
-        for link, want in (("", "sized sized ?? sizeless sizeless local write last ??"),
-                           ("-Wl,-x", "sized sized ?? sizeless ?? ?? write last ??"),
-                           ("-s", "sized sized ?? sizeless ?? ?? write last ??")):
+        for link, want in (("", "sized sized ?? sizeless sizeless local write last"),
+                           ("-Wl,-x", "sized sized ?? sizeless ?? ?? write last"),
+                           ("-s", "sized sized ?? sizeless ?? ?? write last")):
             run("gcc", "-shared", "-nostdlib", "-Wl,-Ttext=0x1000", *link.split(), "labels.s")
-            result = self.addr2line("-f", *(hex(0x1000 + offset) for offset in range(9)))
+            result = self.addr2line("-f", *(hex(0x1000 + offset) for offset in range(8)))
             self.assertEqual(result.stdout.split()[::2], want.split(), link)
 
     def test_each_line_is_answered_before_the_next_is_read(self):

@@ -77,6 +77,15 @@ class Damage(Case):
                                     (24, b"\xff" * 64, "is damaged")):
             self.check_degrades(self.overwrite(program, ".debug_info", skip, data), "hidden", warning)
 
+    def test_a_section_too_large_for_memory(self):
+        program = self.build("gcc -O2 -g -gz")
+        bomb = struct.pack("<IIQQ", 1, 0, 1 << 30, 1) + bytes(2 << 20)
+        whole = bytearray(program.read_bytes())
+        header = whole.index(struct.pack("<QQ", *section_extent(program, ".debug_info")))
+        whole[header:header + 16] = struct.pack("<QQ", len(whole), len(bomb))
+        program.write_bytes(whole + bomb)
+        self.check_degrades(program, "hidden", "more memory")
+
     def test_nesting(self):
         deep = self.assemble(entry(2, "code") + entry(3, "inlined") * 1000)
         self.assertEqual(len(self.answers(deep, [symbol_address(deep, "code")])[0]), 1001)
