@@ -29,7 +29,7 @@ enum {
     EVENT_SIZE_VARIES = 0xffff,
     BLOCK_MARKER_SIZE = EVENT_HEAD_SIZE + 14,
     BLOCK_HEAD_SIZE = BLOCK_MARKER_SIZE + EVENT_HEAD_SIZE + 8, /* With its EVENT_ORIGIN. */
-    BLOCK_SIZE_MAX = 64 * 1024,
+    BLOCK_SIZE_MAX = 128 * 1024,
     FORMAT_HEADER_MAX = 2048,
     /* format_put stores a whole word, so every buffer has this much to spare. */
     FORMAT_SLACK = sizeof(uint64_t),

@@ -31,7 +31,7 @@ enum {
     NANOSECONDS_PER_SECOND = 1000000000,
     /* Nothing tells us of _exit, exec or SIGKILL. Flushing keeps what they can take under one part
      * in FLUSH_SHARE of a process's samples, and under FLUSH_INTERVAL_MAX. */
-    FLUSH_SHARE = 64,
+    FLUSH_SHARE = 32,
     FLUSH_INTERVAL_MAX = 32,
     THREAD_NAME_SIZE = 16
 };

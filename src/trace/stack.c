@@ -9,11 +9,14 @@
 #include <limits.h>
 #include <stdatomic.h>
 
-/* When a set is full an entry is replaced, and what it stood for is logged again when next met. */
+/* The table of what has been logged has two levels of sets. A key goes to the large one only when
+ * its set in the small one is full, so that most programs touch only a few pages. When both are
+ * full an entry is replaced, and what it stood for is logged again when it is next met. */
 enum {
-    LOGGED_SETS = 1 << 15,
-    LOGGED_WAYS = 8,
-    LOGGED_SIZE = sizeof(uint64_t) * LOGGED_SETS * LOGGED_WAYS
+    SMALL_SETS = 1 << 9,
+    LARGE_SETS = 1 << 15,
+    WAYS = 8,
+    LOGGED_SIZE = sizeof(uint64_t) * (SMALL_SETS + LARGE_SETS) * WAYS
 };
 
 struct place {
@@ -53,34 +56,33 @@ static uint64_t logged_key(const struct writer *writer, uint64_t number)
     return hash_word(number, writer->session) | 1;
 }
 
-static _Atomic uint64_t *logged_set(uint64_t key)
+/* Returns the entry that holds `key`, or else the one that it should go in. */
+static _Atomic uint64_t *logged_entry(uint64_t key)
 {
-    return logged + (size_t)(key >> 32) % LOGGED_SETS * LOGGED_WAYS;
+    size_t hash = (size_t)(key >> 32);
+    _Atomic uint64_t *sets[] = {logged + hash % SMALL_SETS * WAYS,
+                                logged + (SMALL_SETS + hash % LARGE_SETS) * WAYS};
+    for (size_t i = 0; i < 2 * WAYS; i++) {
+        _Atomic uint64_t *entry = &sets[i / WAYS][i % WAYS];
+        uint64_t found = atomic_load_explicit(entry, memory_order_relaxed);
+        if (found == key || found == 0)
+            return entry;
+    }
+    return &sets[1][(key >> 1) % WAYS];
 }
 
 static bool is_logged(const struct writer *writer, uint64_t number)
 {
     uint64_t key = logged_key(writer, number);
-    _Atomic uint64_t *set = logged_set(key);
-    for (size_t way = 0; way < LOGGED_WAYS; way++) {
-        if (atomic_load_explicit(&set[way], memory_order_acquire) == key)
-            return true;
-    }
-    return false;
+    return atomic_load_explicit(logged_entry(key), memory_order_acquire) == key;
 }
 
 static void mark_logged(struct writer *writer, uint64_t number)
 {
     uint64_t key = logged_key(writer, number);
-    _Atomic uint64_t *set = logged_set(key);
-    size_t way = 0;
-    while (way < LOGGED_WAYS && atomic_load_explicit(&set[way], memory_order_relaxed) != 0)
-        way++;
-    if (way == LOGGED_WAYS)
-        way = (size_t)(key >> 1) % LOGGED_WAYS;
     /* If this writer never returned, others would otherwise refer to an event that was lost. */
     writer_commit(writer);
-    atomic_store_explicit(&set[way], key, memory_order_release);
+    atomic_store_explicit(logged_entry(key), key, memory_order_release);
 }
 
 uint64_t stack_log_module(struct writer *writer, const unspool_module *module)

@@ -22,7 +22,7 @@ def recording(unspool, subject, folder):
 
     rounds = [(lost(subject, "work"), lost(subject, "work-with-signals"),
                lost(unspool, "record", "--clock", "wall", "-o", folder / "log", "--", subject, "work"))
-              for _ in range(5)]
+              for _ in range(3)]
     idle, signals, ours = map(min, zip(*rounds))
     print(f"{'record.1kHz':22} {ours - signals:7.2f}% beyond the {signals - idle:.2f}% "
           "that the same signals take with an empty handler")

@@ -72,7 +72,8 @@ static void measure(const char *name, void (*loop)(void), unsigned classes, unsi
            clock);
 }
 
-/* Watches the clock for a second under a deep stack. Returns the share of it that was taken away.
+/* Watches the clock for two seconds under a deep stack. Returns the share of it that was taken
+ * away.
  */
 static KEEP double work(int depth)
 {
@@ -82,7 +83,7 @@ static KEEP double work(int depth)
         BARRIER();
         return lost;
     }
-    for (double last = now(CLOCK_MONOTONIC); lost + kept < 1e9;) {
+    for (double last = now(CLOCK_MONOTONIC); lost + kept < 2e9;) {
         double gap = now(CLOCK_MONOTONIC) - last;
         last += gap;
         if (gap < GAP_MIN)

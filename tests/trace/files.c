@@ -155,7 +155,7 @@ static void a_killed_process_leaves_its_whole_blocks(void **state)
 static void fill_the_disk(void)
 {
     start_log(UNSPOOL_TRACE_THREAD, 0);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, 100000});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000});
     count_up(20000);
     exit(unspool_trace_stop() != UNSPOOL_ERROR_IO);
 }
@@ -172,7 +172,7 @@ static void a_full_disk_cuts_the_log_and_spares_the_program(void **state)
     int status;
     run_child(fill_the_disk, &status);
     assert_int_equal(status, 0);
-    assert_in_range(assert_cut_but_in_order(), 1, 100000 / 14);
+    assert_in_range(assert_cut_but_in_order(), 1, 200000 / 14);
     run_child(start_on_a_full_disk, &status);
     assert_int_equal(status, 0);
 }

@@ -163,7 +163,18 @@ static void put_heading(FILE *out, const struct profile *profile)
     fputs("<text id=\"heading\" x=\"6\" y=\"20\">", out);
     put_raw_text(out, profile->command ? profile_string(profile, profile->command) : profile->path);
     fputs("</text>\n<text id=\"summary\" x=\"6\" y=\"39\">", out);
-    view_summary(out, profile, " &#183; ");
+    char *summary = NULL;
+    size_t size;
+    FILE *stream = must_have(open_memstream(&summary, &size));
+    view_summary(stream, profile, "");
+    fclose(stream);
+    for (const char *at = must_have(summary); at[1]; at++) {
+        if (*at == '\n')
+            fputs(" &#183; ", out);
+        else
+            fputc(*at, out);
+    }
+    free(summary);
     fputs("</text>\n", out);
 }
 
