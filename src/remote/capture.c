@@ -16,6 +16,7 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 2000,
+    HALT_ATTEMPTS = 3,
     RED_ZONE_SIZE = 128, /* The most that any port keeps below the stack pointer. */
     FIRST_COPY_SIZE = 256 << 10,
     POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which old headers and kernels lack. */
@@ -171,10 +172,17 @@ static int prepare_visits(void *data, size_t thread_count)
 {
     struct capturing *capturing = data;
     capturing->expected = thread_count;
-    if (!capturing->is_sorted && !LIST_RESERVE(&capturing->threads->list, thread_count))
-        return UNSPOOL_ERROR_NO_MEMORY;
     process_begin_epoch(capturing->process);
     return process_update_areas(capturing->process);
+}
+
+static int prepare_first_visits(void *data, size_t thread_count)
+{
+    struct capturing *capturing = data;
+    capturing->is_sorted = false;
+    return LIST_RESERVE(&capturing->threads->list, thread_count)
+               ? prepare_visits(data, thread_count)
+               : UNSPOOL_ERROR_NO_MEMORY;
 }
 
 static int visit_first(void *data, const struct halted *halted)
@@ -232,6 +240,7 @@ static void complete_copies(struct capturing *capturing, struct halt_job job)
     }
     job.only = wanting.items;
     job.only_count = wanting.count;
+    job.prepare = prepare_visits;
     job.visit = visit_again;
     if (wanting.count > 0)
         halt_threads(&job);
@@ -250,6 +259,17 @@ static void put_main_thread_first(struct unspool_threads *threads, int process)
     *first = main_thread;
 }
 
+/* An exec can end every thread that we hold, and yet the process lives on. */
+static int halt_living_threads(const struct halt_job *job, const struct unspool_threads *threads)
+{
+    for (int attempt = 0; attempt < HALT_ATTEMPTS; attempt++) {
+        int error = halt_threads(job);
+        if (threads->list.count > 0 || (error && error != UNSPOOL_ERROR_NO_PROCESS))
+            return error;
+    }
+    return UNSPOOL_ERROR_NO_PROCESS;
+}
+
 static bool is_thread_of(int id, int process)
 {
     struct task_status status;
@@ -266,15 +286,15 @@ int threads_capture(struct unspool_threads *threads, struct process *process,
         .only_count = options->only_thread != 0,
         .timeout_ms = options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MS,
         .data = &capturing,
-        .prepare = prepare_visits,
+        .prepare = prepare_first_visits,
         .visit = visit_first,
         .account = add_stopped_time,
     };
     if (options->only_thread && !is_thread_of(options->only_thread, job.process))
         return UNSPOOL_ERROR_NO_PROCESS;
-    int error = halt_threads(&job);
-    if (error || threads->list.count == 0)
-        return error ? error : UNSPOOL_ERROR_NO_PROCESS;
+    int error = halt_living_threads(&job, threads);
+    if (error)
+        return error;
     process->has_run_on = true;
     complete_copies(&capturing, job);
     process->has_run_on = true;
