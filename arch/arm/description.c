@@ -72,24 +72,39 @@ static const struct register_layout thread_floats = {
     .offsets = {FLOATS(USER_D)},
 };
 
+#define ARM_MOV_R7(value) BYTES_32(0xe3a07000 | (value))
+#define ARM_SVC(comment) BYTES_32(0xef000000 | (comment))
+#define THUMB_MOV_R7(value) BYTES_16(0xf04f), BYTES_16(0x0700 | (value))
+#define THUMB_SVC BYTES_16(0xdf00)
+
 /* Each form is "mov r7, #call; svc". The kernel's own ARM form repeats the number in the svc, as
  * the old ABI wanted, and its Thumb form has a 16-bit mov. */
-#define STOPS(offset, mov_size, size, ...) \
-    {{__VA_ARGS__}, size, .position = 0, .context_offset = (offset)}, \
-    {{__VA_ARGS__}, size, .position = (mov_size), .context_offset = (offset)}
-#define FORMS(call, offset) \
-    STOPS(offset, 4, 8, BYTES_32(0xe3a07000 | (call)), BYTES_32(0xef000000)), \
-    STOPS(offset, 4, 8, BYTES_32(0xe3a07000 | (call)), BYTES_32(0xef900000 | (call))), \
-    STOPS(offset, 4, 6, BYTES_16(0xf04f), BYTES_16(0x0700 | (call)), BYTES_16(0xdf00)), \
-    STOPS(offset, 2, 4, BYTES_16(0x2700 | (call)), BYTES_16(0xdf00))
+#define STOP(at, offset, size, ...) \
+    {{__VA_ARGS__}, size, .position = (at), .context_offset = (offset)}
+#define WIDE_FORMS(at, call, offset) \
+    STOP(at, offset, 8, ARM_MOV_R7(call), ARM_SVC(0)), \
+    STOP(at, offset, 8, ARM_MOV_R7(call), ARM_SVC(0x900000 | (call))), \
+    STOP(at, offset, 6, THUMB_MOV_R7(call), THUMB_SVC)
+#define NARROW_FORM(at, call, offset) STOP(at, offset, 4, BYTES_16(0x2700 | (call)), THUMB_SVC)
+#define BOTH_CALLS(FORM, at) FORM(at, RT_SIGRETURN, 128), FORM(at, SIGRETURN, 0)
 /* clang-format on */
 
 enum {
+    EXIT = 1,
     SIGRETURN = 119,
     RT_SIGRETURN = 173, /* Its frame has a siginfo_t before the context. */
 };
 
-static const struct trampoline trampolines[] = {FORMS(RT_SIGRETURN, 128), FORMS(SIGRETURN, 0)};
+/* Neighbours with one position share a read of the code. EXIDX cannot mark a frame as the
+ * outermost, so clone's is known by the exit that follows it. */
+static const struct trampoline trampolines[] = {
+    BOTH_CALLS(WIDE_FORMS, 0),
+    BOTH_CALLS(NARROW_FORM, 0),
+    {{ARM_MOV_R7(EXIT), ARM_SVC(0)}, 8, .is_exit = true},
+    {{THUMB_MOV_R7(EXIT), THUMB_SVC}, 6, .is_exit = true},
+    BOTH_CALLS(WIDE_FORMS, 4),
+    BOTH_CALLS(NARROW_FORM, 2),
+};
 
 /* Compilers never agreed on one. GCC's Thumb code keeps no chain at all. */
 static const struct frame_record frame_records[] = {
@@ -124,6 +139,17 @@ static bool follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc)
     return pc % 4 == 0 && (is_bl || is_blx || is_blx_register || sets_link);
 }
 
+/* An interrupted pc does not say which instruction set runs, so this tries both. */
+static bool lacks_frame(const uint8_t code[EDGE_CODE_SIZE])
+{
+    uint32_t word = instruction_32(code);
+    uint32_t half = instruction_16(code);
+    bool pushes_link = (word & 0xffff4000) == 0xe92d4000 || word == 0xe52de004;
+    bool thumb_pushes_link = (half & 0xff00) == 0xb500 || (word & 0x4000ffff) == 0x4000e92d;
+    bool returns = word == 0xe12fff1e || half == 0x4770; /* bx lr */
+    return pushes_link || thumb_pushes_link || returns;
+}
+
 const struct arch arch_arm = {
     .name = "arm",
     .machine = EM_ARM,
@@ -148,4 +174,5 @@ const struct arch arch_arm = {
     .frame_records_count = COUNT_OF(frame_records),
     .exidx_segment = PT_ARM_EXIDX,
     .follows_call = follows_call,
+    .lacks_frame = lacks_frame,
 };

@@ -224,6 +224,24 @@ static void run_instruction(struct machine *machine, unsigned opcode)
     }
 }
 
+static void finish_row(struct cfi_row *row)
+{
+    bool pops_pc = cfi_row_rule(row, PC) != NULL;
+    row->return_column = pops_pc ? PC : LR;
+    /* The format has no mark for it, but only a signal frame holds the scratch r0 beside a pc. */
+    row->is_signal_frame = pops_pc && cfi_row_rule(row, 0) && cfi_row_rule(row, SP);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < row->count; i++) {
+        struct cfi_rule rule = row->rules[i];
+        if (rule.kind == UNSPOOL_CFI_OFFSET)
+            rule.operand -= (int32_t)row->cfa_offset;
+        /* Elsewhere r0 to r3 are pushed as padding or arguments, and nothing restores them. */
+        if (rule.column >= R4 || row->is_signal_frame)
+            row->rules[kept++] = rule;
+    }
+    row->count = kept;
+}
+
 static int run_program(struct program program, struct cfi_row *row)
 {
     struct machine machine = {program, row, 0};
@@ -235,14 +253,7 @@ static int run_program(struct program program, struct cfi_row *row)
     }
     if (machine.program.overrun)
         return UNSPOOL_ERROR_BAD_CFI;
-    for (unsigned i = 0; i < row->count; i++) {
-        if (row->rules[i].kind == UNSPOOL_CFI_OFFSET)
-            row->rules[i].operand -= (int32_t)row->cfa_offset;
-    }
-    bool pops_pc = cfi_row_rule(row, PC) != NULL;
-    row->return_column = pops_pc ? PC : LR;
-    /* The format has no mark for it, but only a signal frame holds the scratch r0 beside a pc. */
-    row->is_signal_frame = pops_pc && cfi_row_rule(row, 0) && cfi_row_rule(row, SP);
+    finish_row(row);
     return machine.error;
 }
 

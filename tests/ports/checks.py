@@ -2,7 +2,7 @@
 from collections import namedtuple
 
 from local import (NO_TABLES, every_live_test, frame_pointers, live, marks, remove_section_headers,
-                   shared)
+                   script, shared)
 from remote import attach, cfi, core, large_file, snapshot
 from toolchain import aarch64, arm, clang, clang_lto, gcc_lto, i386, musl, native, riscv64
 
@@ -39,11 +39,14 @@ TABLE = {
         "armv8.0": live(emulator=["-cpu", "cortex-a53"]),
         "pages-16k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "16384"]),
         "pages-64k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
+        "exceptions": script("runtime/exceptions.sh"),
+        "example-runtime": script("runtime/example.sh"),
         "marks": marks("BTI, PAC"),
-        "snapshot-b-key-and-sve": snapshot(SVE, B_KEY),
+        "snapshot-b-key-and-sve": snapshot(SVE, B_KEY, emulator=["-cpu", "max"]),
         "core": core,
     },
     riscv64: each_cpu(riscv64) | {
+        "exceptions": script("runtime/exceptions.sh"),
         "save-restore": live("-msave-restore"),
     },
     arm: each_cpu(arm) | {
@@ -57,6 +60,7 @@ TABLE = {
     },
     i386: each_cpu(i386) | {
         "no-section-headers": live(tests=NAMELESS, edit=remove_section_headers),
+        "exceptions": script("runtime/exceptions.sh"),
         "marks": marks("IBT, SHSTK"),
         "core": core,
         "attach": attach,

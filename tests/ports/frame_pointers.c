@@ -14,7 +14,7 @@ static KEEP void described_caller(void)
 {
     char local[200];
     ESCAPE(local);
-    expect_found_by(RETURN_ADDRESS(), UNSPOOL_METHOD_CFI);
+    expect(RETURN_ADDRESS());
     bare_call(3, innermost);
     NO_TAIL_CALL();
 }

@@ -1,7 +1,7 @@
 """Checks in which a program walks its own stack."""
 import struct
 
-from toolchain import Failure, require, run
+from toolchain import SOURCE, Failure, require, run
 
 HARNESS = ["tests/support/live.c", "tests/support/expect.c"]
 QUICK = ("live/stacks", "ports/registers")
@@ -19,7 +19,7 @@ def run_programs(build, folder, programs, emulator=()):
     failures = []
     for program in programs:
         try:
-            run(*build.runner(*emulator), program, cwd=folder)
+            run(*build.runner(*emulator), program, cwd=folder, env=build.environment())
         except Failure as failure:
             failures.append(str(failure))
     require(programs and not failures, "\n".join(failures))
@@ -43,6 +43,12 @@ def live(*flags, tests=QUICK, compiler=None, emulator=(), edit=None):
     return check
 
 
+def script(name):
+    """Makes a check of a shell test that compiles and runs programs of its own."""
+    return lambda build, _: run("bash", SOURCE / "tests" / name, cwd=build.folder,
+                                env=build.environment())
+
+
 def shared(build, folder):
     libraries = build.folder / ".libs"
     live(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lunspool")(build, folder)
@@ -56,7 +62,9 @@ def frame_pointers(*flags, compiler=None):
     def check(build, folder):
         bare = build.compile(folder / "bare.o", "-c", "tests/ports/bare.c", *NO_TABLES,
                              "-fno-omit-frame-pointer", *flags, compiler=compiler)
-        live(bare, tests=["ports/frame_pointers"])(build, folder)
+        # There, only a caller's own frame record can place its frame again.
+        keep = ["-fno-omit-frame-pointer"] if build.name == "aarch64" else []
+        live(bare, *keep, tests=["ports/frame_pointers"])(build, folder)
 
     return check
 

@@ -104,6 +104,7 @@ static void each_frame_has_its_own_registers(void)
 static KEEP void fault(int level)
 {
     inner_return = RETURN_ADDRESS();
+    ESCAPE(&inner_return);
     *null_pointer = level;
 }
 

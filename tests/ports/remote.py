@@ -49,10 +49,10 @@ def require_stack(recorded, *arguments):
     require(names.count("descend") == 8 and "fault" in names, f"the names are {names}")
 
 
-def snapshot(*flags):
+def snapshot(*flags, emulator=()):
     def check(build, folder):
         subject = build.compile(folder / "subject", "tests/ports/subject.c", *flags)
-        recorded = numbers(run(*build.runner(), subject, "wait", cwd=folder).split())
+        recorded = numbers(run(*build.runner(*emulator), subject, "wait", cwd=folder).split())
         machine = struct.unpack_from("<H", subject.read_bytes(), 18)[0]
         replayed = run(build_replay(folder), "snapshot", folder / "snapshot", build.sysroot, machine)
         require_frames(numbers(replayed.split()), recorded[FRAMES_IN_HANDLER:])

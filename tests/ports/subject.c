@@ -98,6 +98,7 @@ static HANDLER void on_fault(int signal, siginfo_t *info, void *context)
 static KEEP void fault(void)
 {
     pcs[count++] = RETURN_ADDRESS();
+    ESCAPE(pcs);
     *null_pointer = 0;
 }
 

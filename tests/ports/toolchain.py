@@ -76,9 +76,17 @@ class Build:
             *arguments, "-o", output, cwd=SOURCE)
         return output
 
+    def environment(self):
+        """Returns what the tests of `make check` expect to find in theirs."""
+        emulator = {"EMULATOR": " ".join(self.runner())} if self.emulator else {}
+        return os.environ | emulator | {
+            "SRCDIR": str(SOURCE), "BUILDDIR": str(self.folder), "HOST_ARCH": self.name,
+            "CC": self.compiler, "CXX": self.compiler.replace("gcc", "g++")}
+
     def runner(self, *options):
         """Returns the words that go before one of this build's programs."""
-        return [*self.emulator.split(), "-L", self.sysroot, *options] if self.emulator else []
+        words = self.emulator.split()[:1 if "-cpu" in options else None]
+        return [*words, "-L", self.sysroot, *options] if words else []
 
 
 def cross(name, triplet, **rest):
@@ -89,8 +97,10 @@ LIBRARY_ONLY = ("libunspool.la", "static/libunspool.a")
 LLVM_TOOLS = ("AR=llvm-ar", "NM=llvm-nm", "RANLIB=llvm-ranlib")
 
 native = Build("native", "gcc")
-# qemu's own cipher for signatures is many times faster than the architecture's.
-aarch64 = cross("aarch64", "aarch64-linux-gnu", emulator="qemu-aarch64 -cpu max,pauth-impdef=on",
+# qemu's own cipher for signatures is many times faster than the architecture's. With SVE, its
+# sigreturn takes d8 to d15 from the wrong record, so only the checks that need SVE turn it on.
+aarch64 = cross("aarch64", "aarch64-linux-gnu",
+                emulator="qemu-aarch64 -cpu max,pauth-impdef=on,sve=off,sme=off",
                 flags="-mbranch-protection=standard")
 riscv64 = cross("riscv64", "riscv64-linux-gnu", emulator="qemu-riscv64")
 arm = cross("arm", "arm-linux-gnueabihf", emulator="qemu-arm")

@@ -92,6 +92,10 @@ static void the_edges_of_a_frame(void **state)
     assert_true(lacks_frame(&arch_aarch64, 0xd65f0fff));  /* retab */
     assert_false(lacks_frame(&arch_aarch64, 0xa8c27bfd)); /* ldp x29, x30, [sp], #32 */
     assert_false(lacks_frame(&arch_aarch64, 0xd503201f)); /* nop */
+    assert_true(lacks_frame(&arch_arm, 0xe92d4010));      /* push {r4, lr} */
+    assert_true(lacks_frame(&arch_arm, 0x4ff0e92d));      /* Thumb: push.w {r4-r11, lr} */
+    assert_true(lacks_frame(&arch_arm, 0xbf004770));      /* bx lr; nop */
+    assert_false(lacks_frame(&arch_arm, 0xbf00bd10));     /* pop {r4, pc}; nop */
     assert_true(lacks_frame(&arch_riscv64, 0x00018082));  /* c.ret; c.nop */
     assert_false(lacks_frame(&arch_riscv64, 0x80820001)); /* c.nop; c.ret */
 }

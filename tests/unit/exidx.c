@@ -89,7 +89,7 @@ static void integers_are_popped_lowest_first(void **state)
     EXPECT_ROW("cfa=r13+12 r4=c-12 r11=c-8 r14=c-4", 0x84, 0x81);
     EXPECT_ROW("cfa=r13+12 r4=c-12 r5=c-8 r6=c-4", 0xa2);
     EXPECT_ROW("cfa=r13+16 r4=c-8 r14=c-4", 0x01, 0xa8);
-    EXPECT_ROW("cfa=r13+12 r0=c-8 r3=c-4 r14=c-12", 0x84, 0x00, 0xb1, 0x09);
+    EXPECT_ROW("cfa=r13+12 r14=c-12", 0x84, 0x00, 0xb1, 0x09);
     EXPECT_ROW("cfa=r11+4 r11=c-8 r14=c-4", 0x9b, 0x40, 0x84, 0x80);
     EXPECT_ROW("cfa=r13+4 r15=c-4 by pc", 0x88, 0x00);
 }
