@@ -245,10 +245,17 @@ void foreign_exceptions_are_caught_and_deleted()
     }
 }
 
+// The result is not printed: on AArch64, libgcc 12 returns garbage.
+KEEP void raise_foreign(void * = nullptr)
+{
+    _Unwind_RaiseException(&foreign);
+    puts("  no handler");
+}
+
 void an_exception_with_no_handler_unwinds_nothing()
 {
     Noisy noisy{"intact"};
-    printf("  %d\n", _Unwind_RaiseException(&foreign));
+    raise_foreign();
 }
 
 // Prints offsets within modules and stack frames, which are the same in each run.
@@ -340,8 +347,7 @@ void generated_code_catches()
     void *object[8];
     generate(&function, place, SHAPE_SMALL, reinterpret_cast<uintptr_t>(catch_all));
     __register_frame_info(function.eh_frame, object);
-    auto raise = [](void *) { printf("  failed with %d\n", _Unwind_RaiseException(&foreign)); };
-    printf("  %ld\n", long(function.call(raise, nullptr, 7)));
+    printf("  %ld\n", long(function.call(raise_foreign, nullptr, 7)));
     printf("  %d\n", __deregister_frame_info(function.eh_frame) == object);
 }
 
@@ -367,9 +373,8 @@ void unregistered_code_is_not_crossed_on_a_guess()
 {
     generated function;
     generate(&function, generate_map(1), SHAPE_SMALL, 0);
-    auto raise = [](void *) { printf("  failed with %d\n", _Unwind_RaiseException(&foreign)); };
     try {
-        function.call(raise, nullptr, 0);
+        function.call(raise_foreign, nullptr, 0);
     } catch (...) {
         puts("  caught");
     }

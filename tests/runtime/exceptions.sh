@@ -38,4 +38,5 @@ expect_equal "$(expect_ours "LD_PRELOAD=$LIBRARIES/libunspool-eh.so" ./through-j
     "cfi: caught 1, kept 7
 frame pointer: caught 1, kept 7
 hook: caught 1, kept 7
+unregistered: 5
 status 0"

@@ -2,6 +2,7 @@
 #include "generate.h"
 
 #include <cstdio>
+#include <unwind.h>
 
 static generated outer, inner;
 static int caught;
@@ -38,4 +39,12 @@ int main()
     generate(&inner, place, SHAPE_LARGE, 0);
     generate_use_hook(&inner);
     report("hook");
+
+    static _Unwind_Exception exception;
+    auto raise = [](void *) { printf("unregistered: %d\n", _Unwind_RaiseException(&exception)); };
+    try {
+        inner.call(raise, nullptr, 0);
+    } catch (...) {
+        return 1;
+    }
 }
