@@ -27,10 +27,9 @@ expect_unchanged '^done$' ./preloaded
 expect_ours LC_ALL=C ./linked >actual
 diff -u expected actual
 
-if [[ -z ${EMULATOR:-} ]]; then
-    clang++ -O2 -I"$SRCDIR/include" "$HERE/exceptions.cc" "${rest[@]}" -o by-clang
-    expect_unchanged '^done$' ./by-clang
-fi
+clang++ --target="$("${cc[@]}" -dumpmachine)" -O2 -I"$SRCDIR/include" -c "$HERE/exceptions.cc"
+"${cxx[@]}" exceptions.o "${rest[@]}" -o by-clang
+expect_unchanged '^done$' ./by-clang
 
 "${cxx[@]}" -O2 -I"$SRCDIR/include" "$HERE/throws_through_jit.cc" generate.o templates.o \
     -L"$LIBRARIES" -lunspool -o through-jit
