@@ -33,8 +33,8 @@ typedef int unspool_step_hook(void *data, unspool_cursor *cursor);
 
 /* Flags for unspool_jit_code. */
 enum {
-    /* At each call that the code makes, the frame pointer leads to the platform's frame record, and
-     * every other callee-saved register holds the caller's value. */
+    /* At each call that the code makes, the frame pointer leads to the platform's frame record, at
+     * the top of the frame, and every other callee-saved register holds the caller's value. */
     UNSPOOL_JIT_FRAME_POINTER = 1 << 0
 };
 
