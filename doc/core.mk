@@ -7,4 +7,5 @@ PHONY_TARGETS += demo
 demo: all
 	@$(SHELL) $(srcdir)/build-aux/demo ./unspool
 dist_man_MANS += doc/man/unspool.1
-dist_doc_DATA += README.md doc/contributing.md doc/installing.md
+dist_doc_DATA += README.md doc/contributing.md doc/installing.md doc/api.md \
+	doc/architecture.md doc/caches.md doc/signal-safety.md

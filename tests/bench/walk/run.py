@@ -21,7 +21,7 @@ RUNS = int(os.environ.get("RUNS", 7))
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 SHAPES = {"same": "the same stack", "drift": "the inner quarter changes", "wide": "all changes"}
 # A compiler reading large headers: deep, varied stacks through two huge libraries.
-REAL_PROGRAM = ["clang", "-x", "c++", "-std=c++17", "-fsyntax-only", "-fintegrated-cc1",
+REAL_PROGRAM = ["/usr/bin/clang", "-x", "c++", "-std=c++17", "-fsyntax-only", "-fintegrated-cc1",
                 "-include", "regex", os.devnull]
 
 
