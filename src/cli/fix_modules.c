@@ -13,6 +13,7 @@
 #include "cli/breakpad.h"
 #include "cli/cli.h"
 #include "cli/fix_frame.h"
+#include "cli/machine.h"
 #include "unspool/cursor.h"
 
 struct fix_module {
@@ -204,7 +205,7 @@ static void module_search(struct fix_modules *modules, struct fix_module *module
     if (module->error != 0 && !module->breakpad && !module->warned) {
         module->warned = true;
         cli_error("cannot read %s: %s; its frames stay raw (see --local)", module->name,
-                  unspool_error_text(module->error));
+                  cli_file_error_text(module->name, module->error));
     }
 }
 

@@ -20,6 +20,9 @@ static struct roll_call *roll_call;
 static struct sigaction previous[CRASH_SIGNALS];
 static bool hooked[CRASH_SIGNALS];
 
+/* qemu-user takes a queued fault for one of its own, and aborts. */
+static bool emulated;
+
 /* The lock on `report`: its holder's process ID above its thread ID, so that the child of a fork
  * can tell that the holder is not one of its own. A thread that is about to die keeps it. */
 static _Atomic uint64_t reporter;
@@ -71,7 +74,8 @@ __attribute__((destructor)) static void hold_exit(void)
 }
 
 /* Queues the same signal again. It arrives when the handler returns, so the core has the registers
- * and the siginfo of the crash. */
+ * and the siginfo of the crash. The instruction itself might not fault twice: writing the report
+ * may have mapped memory at that very address. */
 static void die_on_return(int number, siginfo_t *info)
 {
     const struct kernel_action fatal = {0};
@@ -79,7 +83,7 @@ static void die_on_return(int number, siginfo_t *info)
     int thread = system_thread_id();
     atomic_store(&reporter_is_dying, true);
     system_call(SYS_rt_sigaction, number, &fatal, NULL, sizeof(uint64_t));
-    if (system_call(SYS_rt_tgsigqueueinfo, process, thread, number, info) != 0)
+    if (emulated || system_call(SYS_rt_tgsigqueueinfo, process, thread, number, info) != 0)
         system_call(SYS_tgkill, process, thread, number);
 }
 
@@ -104,7 +108,14 @@ static void chain(struct sigaction *action, int number, siginfo_t *info, ucontex
         called.sa_handler(number);
 }
 
-static void handle_crash(int number, siginfo_t *info, void *context);
+/* qemu-user starts some handlers with a misaligned stack. */
+#if __has_attribute(force_align_arg_pointer)
+#define REALIGNS_STACK __attribute__((force_align_arg_pointer))
+#else
+#define REALIGNS_STACK
+#endif
+
+static REALIGNS_STACK void handle_crash(int number, siginfo_t *info, void *context);
 
 static bool handler_is_ours(int number)
 {
@@ -123,7 +134,7 @@ static int roll_signal(void)
     return 0;
 }
 
-static void handle_crash(int number, siginfo_t *info, void *context)
+static REALIGNS_STACK void handle_crash(int number, siginfo_t *info, void *context)
 {
     /* A later handler may have called us under its own mask. */
     uint64_t mask = system_block_signals();
@@ -181,6 +192,8 @@ static void hook_signals(void)
     struct sigaction action = {.sa_sigaction = handle_crash,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
+    /* Any real kernel has this call, and refuses the null pointers. */
+    emulated = system_call(SYS_get_robust_list, 0, NULL, NULL) == -ENOSYS;
     for (size_t i = 0; i < CRASH_SIGNALS; i++) {
         int number = crash_signals[i].number;
         /* To hook a signal twice could chain us, through a later handler, to ourselves. */

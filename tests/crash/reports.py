@@ -116,6 +116,13 @@ class Run(TestCase):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(frames(self.crash("handler_gives_up"))[:2], FAULT)
 
+    def test_a_handler_from_before_ours_runs_after_the_report(self):
+        result = run(UNSPOOL, "run", SUBJECT, "earlier_handler")
+        self.assertEqual((result.returncode, frames(result.stderr)[:2]), (signal.SIGSEGV, FAULT))
+
+    def test_a_fault_is_fatal_even_if_the_report_maps_its_address(self):
+        self.assertIn(": just_unmapped (", self.crash("just_unmapped"))
+
     def test_dead_threads_pass_their_stacks_on(self):
         self.assertLess(int(run(UNSPOOL, "run", SUBJECT, "churn").stdout), 150)
 
@@ -187,6 +194,11 @@ class Embedded(TestCase):
         self.assertEqual(self.report("chain", 0, reports=2).count(self.FAULT), 2)
         self.report("one_shot", -signal.SIGSEGV, reports=2)
         self.report("uninstall", 0, reports=0)
+
+    def test_the_status_is_kept_under_an_emulator(self):
+        result = run(f"qemu-{os.environ['HOST_ARCH']}", self.program, "plain")
+        self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
+        self.assertIn(self.FAULT, result.stderr)
 
     def test_an_attached_thread_may_overflow(self):
         self.assert_in_order(self.report("attach", -signal.SIGSEGV, reports=1),

@@ -219,6 +219,15 @@ static void past_end_of_file(void)
     store(mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, fileno(tmpfile()), 0));
 }
 
+/* The next memory that anything maps will be at this address. */
+static void just_unmapped(void)
+{
+    size_t size = 8 << 20;
+    char *pages = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(pages, size);
+    store((int *)(pages + size) - 1);
+}
+
 static void trap(void)
 {
     __builtin_trap();
@@ -265,6 +274,24 @@ static void handler_gives_up(void)
     fault();
 }
 
+static void leave(int number)
+{
+    _exit(number);
+}
+
+static void earlier_handler(void)
+{
+    fault();
+}
+
+/* Runs before the constructor of any library. */
+static void prepare(int argc, char **argv)
+{
+    if (strcmp(argv[argc - 1], "earlier_handler") == 0)
+        signal(SIGSEGV, leave);
+}
+__attribute__((used, section(".preinit_array"))) static void (*preparer)(int, char **) = prepare;
+
 static void *nothing(void *unused)
 {
     return unused;
@@ -294,7 +321,8 @@ int main(int argc, char **argv)
         WAY(abort_in_malloc), WAY(no_descriptors), WAY(no_memory), WAY(no_processes),
         WAY(sandboxed), WAY(deleted), WAY(wrecked_environment), WAY(many_at_once),
         WAY(with_other_threads), WAY(exit_meanwhile), WAY(past_end_of_file), WAY(trap), WAY(sent),
-        WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn),
+        WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn), WAY(just_unmapped),
+        WAY(earlier_handler),
     };
     /* clang-format on */
     program = argv[0];
