@@ -2,7 +2,8 @@
 #include "compat.h"
 
 /* libunwind's numbers are DWARF's. Contexts and NT_PRSTATUS both hold the first 16 in order. */
-#define R(n) [n] = {"r" #n, COMPAT_INTEGER, (n) == UNW_ARM_R15 ? UNSPOOL_REGISTER_PC : (n), 4 * (n)}
+#define INTEGER(n, name, number) [n] = {name, COMPAT_INTEGER, number, 4 * (n)}
+#define R(n) INTEGER(n, "r" #n, n)
 #define D(n) [UNW_ARM_D##n] = {"d" #n, COMPAT_FLOAT, UNW_ARM_D##n, 0}
 #define FLOAT(NAME, name) [UNW_ARM_##NAME] = {#name, COMPAT_FLOAT, COMPAT_UNTRACKED, 0}
 #define S(n) FLOAT(S##n, s##n)
@@ -15,7 +16,9 @@
 
 /* clang-format off */
 const struct compat_register compat_registers[] = {
-    EACH_OF_16(R), EACH_OF_32(D), EACH_OF_32(S), EACH_OF_8(OLD_FLOATS), EACH_OF_16(WR),
+    EACH_OF_8(R), R(8), R(9), R(10), INTEGER(11, "fp", 11), INTEGER(12, "ip", 12),
+    INTEGER(13, "sp", 13), INTEGER(14, "lr", 14), INTEGER(15, "pc", UNSPOOL_REGISTER_PC),
+    EACH_OF_32(D), EACH_OF_32(S), EACH_OF_8(OLD_FLOATS), EACH_OF_16(WR),
     NAMED(SPSR, spsr), NAMED(SPSR_FIQ, spsr_fiq),
     MODE(IRQ, irq), MODE(ABT, abt), MODE(UND, und), MODE(SVC, svc),
     BANKED(8), BANKED(9), BANKED(10), BANKED(11), BANKED(12), BANKED(13), BANKED(14),

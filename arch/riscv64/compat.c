@@ -28,7 +28,11 @@ const int _UPT_reg_offset[] = {EACH_OF_32(IN_THREAD), [UNW_RISCV_PC] = 0};
 
 const struct compat_habits compat_habits = {0};
 
+/* The pc of any context is the next instruction to run. Nothing tells the kernel's from
+ * getcontext's, so both start as an interrupted frame would. Registers that getcontext leaves out
+ * are scratch, and no row of its caller refers to them. */
 int compat_start_cursor(unspool_cursor *cursor, unw_context_t *context, bool interrupted)
 {
-    return unspool_cursor_init_context(cursor, context, interrupted ? 0 : UNSPOOL_START_SUSPENDED);
+    (void)interrupted;
+    return unspool_cursor_init_context(cursor, context, 0);
 }

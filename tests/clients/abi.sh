@@ -32,8 +32,14 @@ constants=$({
 #define MEMBER(type, name) VALUE(offsetof(type, name)) VALUE(sizeof(((type *)0)->name))
 int main(void)
 {
-    for (int i = 0; i < 300; i++)
-        printf("%d %s %d\n", i, unw_regname(i), unw_is_fpreg(i));
+    for (int i = 0; i < 300; i++) {
+        const char *name = unw_regname(i);
+#ifdef __arm__ /* libunwind's table of names is out of step with its numbers. */
+        if ((i > UNW_ARM_R15 && i < UNW_ARM_S0) || i > UNW_ARM_wR7)
+            name = "";
+#endif
+        printf("%d %s %d\n", i, name, unw_is_fpreg(i));
+    }
     for (int i = -12; i <= 0; i++)
         puts(unw_strerror(i));
     VALUE(_U_dyn_region_info_size(3))
