@@ -22,7 +22,7 @@ expect_match "$text" '(0\.9[5-9]|1\.0[0-4]). s of CPU time, 1 thread in 1 proces
 expect_match "$text" '^100.0% of stacks are complete$'
 expect_match "$text" 'churn \(workload\) \[inlined\]'
 expect_match "$(ghc-events show split 2>&1)" 'unspool sample'
-"$UNSPOOL" report --format pprof split >split.pprof
+"$UNSPOOL" report --format pprof split >split.pprof 2>/dev/null
 expect_match "$(HOME=$WORK go tool pprof -top -lines split.pprof)" 'churn .*workload.c:[0-9]+ \(inline\)'
 
 expect_status 0 "$UNSPOOL" record -o python -- /usr/bin/python3 -c '
@@ -43,6 +43,14 @@ expect_status 0 "$UNSPOOL" record -o handler -- ./workload handler
 expect_share handler thirty 90 100
 expect_status 0 "$UNSPOOL" record -o sleep --clock wall -F 500 -- ./workload sleep
 expect_share sleep ';asleep;' 50 100
+
+if [[ $HOST_ARCH == x86_64 ]]; then
+    $CC -O2 -I"$SRCDIR/include" "$SRCDIR/tests/trace/generated_x86_64.c" -o generated \
+        -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool
+    expect_status 0 "$UNSPOOL" record -o tiers -- ./generated
+    expect_share tiers ';main;first_tier ' 40 60
+    expect_share tiers ';main;second_tier ' 40 60
+fi
 
 # The command keeps its input, output and exit code.
 expect_status 3 "$UNSPOOL" record -o shell -- sh -c 'sort; exit 3' <<<$'b\na'
