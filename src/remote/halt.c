@@ -32,6 +32,8 @@ enum {
     MAX_LISTINGS = 16,
     /* For this long a slow thread is given the CPU; after that we sleep between looks. */
     EAGER_NS = 2 * MILLISECOND,
+    /* Asking /proc whether a slow thread has died is too dear to do sooner than this. */
+    SUSPICION_NS = 10 * MILLISECOND,
     /* A thread that has slept through this much of its stop request is taken as it lies. */
     SLEEPER_NS = 100 * MILLISECOND,
     REAP_INTERVAL_NS = 20 * MILLISECOND,
@@ -171,13 +173,13 @@ static int look_at(const struct halt_job *job, struct tracee *tracee, uint64_t w
     struct halted thread = {.id = tracee->id, .outcome = HALT_STOPPED};
     if (notice_stop(tracee))
         return job->visit(job->data, &thread);
-    if (waited_ns < EAGER_NS)
+    bool is_late = waited_ns / MILLISECOND >= job->timeout_ms;
+    if (waited_ns < SUSPICION_NS && !is_late)
         return 0;
     if (has_exited(tracee->id)) {
         tracee->state = TRACEE_GONE;
         return 0;
     }
-    bool is_late = waited_ns / MILLISECOND >= job->timeout_ms;
     bool is_asleep = (is_late || waited_ns >= SLEEPER_NS) &&
                      procfs_read_sleeper(tracee->id, &thread.sp, &thread.pc) == 0;
     if (!is_asleep && !is_late)
