@@ -55,14 +55,13 @@ void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end)
     atomic_fetch_add(&cache->range_changes, 1);
 }
 
-uint64_t cache_get(struct cache *cache, uint64_t key, struct cache_value *value)
+bool cache_get(struct cache *cache, uint64_t key, struct cache_hit *hit)
 {
     struct cache_table table = cache_view(cache);
-    uint64_t stamp = table_get(&table, key, value);
-    if (stamp || !atomic_load_explicit(&cache->plugin, memory_order_relaxed))
-        return stamp;
-    stamp = plugin_get(cache, key, value);
-    return stamp >= table.floor ? stamp : 0;
+    if (table_get(&table, key, hit))
+        return true;
+    return atomic_load_explicit(&cache->plugin, memory_order_relaxed) &&
+           plugin_get(cache, key, hit) && hit->stamp >= table.floor;
 }
 
 uint64_t cache_begin_miss(struct cache *cache)

@@ -73,12 +73,12 @@ static ALWAYS_INLINE bool cache_range_holds(const struct cache *cache, uint64_t 
            atomic_load_explicit(&cache->storage->range_floors[index], memory_order_acquire);
 }
 
-/* These two ask and tell a user's cache. They return 0 and false if none is plugged in. */
-uint64_t plugin_get(struct cache *cache, uint64_t key, struct cache_value *value);
+/* These two ask and tell a user's cache. They return false if none is plugged in. */
+bool plugin_get(struct cache *cache, uint64_t key, struct cache_hit *hit);
 bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);
 
-/* Asks whichever cache is in use. Returns the value's stamp, or 0. */
-uint64_t cache_get(struct cache *cache, uint64_t key, struct cache_value *value);
+/* Asks whichever cache is in use. */
+bool cache_get(struct cache *cache, uint64_t key, struct cache_hit *hit);
 
 /* Returns the generation now. */
 uint64_t cache_generation(void);

@@ -11,15 +11,16 @@ enum {
 };
 
 /* A user's cache has to be pinned even for a hit, since only its owner knows when it is read. */
-uint64_t plugin_get(struct cache *cache, uint64_t key, struct cache_value *value)
+bool plugin_get(struct cache *cache, uint64_t key, struct cache_hit *hit)
 {
     unspool_rule rule = {{0}};
     atomic_uint *pin = grace_enter(&cache->plugin_readers);
     const unspool_cache *plugin = atomic_load(&cache->plugin);
     bool is_hit = plugin && plugin->get(plugin->data, key, &rule);
     grace_leave(pin);
-    *value = (struct cache_value){rule.opaque[RULE_FIRST], rule.opaque[RULE_SECOND]};
-    return is_hit ? rule.opaque[RULE_GENERATION] : 0;
+    *hit = (struct cache_hit){{rule.opaque[RULE_FIRST], rule.opaque[RULE_SECOND]},
+                              rule.opaque[RULE_GENERATION]};
+    return is_hit;
 }
 
 bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
@@ -86,10 +87,11 @@ struct memory_cache {
 static bool memory_get(void *data, uint64_t key, unspool_rule *rule)
 {
     const struct memory_cache *cache = data;
-    struct cache_value value = {0};
-    uint64_t stamp = table_get(&cache->table, key, &value);
-    *rule = (unspool_rule){{value.first, value.second, generation_of(stamp)}};
-    return stamp != 0;
+    struct cache_hit hit;
+    if (!table_get(&cache->table, key, &hit))
+        return false;
+    *rule = (unspool_rule){{hit.value.first, hit.value.second, generation_of(hit.stamp)}};
+    return true;
 }
 
 static void memory_put(void *data, uint64_t key, const unspool_rule *rule)

@@ -83,11 +83,10 @@ bool table_put(const struct cache_table *table, uint64_t key, struct cache_value
 
 static void copy_entry(const struct cache_entry *entry, const struct cache_table *to)
 {
-    struct cache_value value;
+    struct cache_hit hit;
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
-    uint64_t stamp = entry_read(entry, key, to->floor, &value);
-    if (stamp && !is_in_group(to, entry, key))
-        table_put(to, key, value, generation_of(stamp));
+    if (entry_read(entry, key, to->floor, &hit) && !is_in_group(to, entry, key))
+        table_put(to, key, hit.value, generation_of(hit.stamp));
 }
 
 void table_copy(const struct cache_table *from, const struct cache_table *to)

@@ -9,6 +9,7 @@
 
 #include "base/compiler.h"
 #include "base/hash.h"
+#include "base/number.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -69,44 +70,55 @@ static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t 
 static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key,
                                                  unsigned probe)
 {
-    size_t offset = (size_t)(key * HASH_MULTIPLIER >> 32) ^ probe * sizeof *table->sets;
+    /* 2^32 divided by the golden ratio squared, which is small enough to be an immediate. */
+    enum {
+        MULTIPLIER = 0x61c88647,
+        SHIFT = 19
+    };
+    size_t offset = (size_t)(key * MULTIPLIER >> SHIFT) ^ probe * sizeof *table->sets;
     return (struct cache_set *)(void *)((char *)table->sets + (offset & table->mask));
 }
 
-/* Returns the entry's stamp if it holds `key` and is not below `floor`, or else 0. */
-static ALWAYS_INLINE uint64_t entry_read(const struct cache_entry *entry, uint64_t key,
-                                         uint64_t floor, struct cache_value *value)
+/* A value, and the stamp that it had. */
+struct cache_hit {
+    struct cache_value value;
+    uint64_t stamp;
+};
+
+/* Returns true if the entry holds `key` and is not below `floor`. */
+static ALWAYS_INLINE bool entry_read(const struct cache_entry *entry, uint64_t key, uint64_t floor,
+                                     struct cache_hit *hit)
 {
     /* Acquire: pairs with the store that ends entry_write, so the words are at least that new. The
      * others pair with its stores of the words: whoever sees a newer word then sees the lock. */
-    uint64_t stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
-    if (atomic_load_explicit(&entry->key, memory_order_acquire) != key)
-        return 0;
-    value->first = atomic_load_explicit(&entry->first, memory_order_acquire);
-    value->second = atomic_load_explicit(&entry->second, memory_order_acquire);
-    if (UNLIKELY(stamp < floor ||
-                 atomic_load_explicit(&entry->stamp, memory_order_relaxed) != stamp))
-        return 0;
-    return stamp;
+    hit->stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
+    if (UNLIKELY(hit->stamp < floor ||
+                 atomic_load_explicit(&entry->key, memory_order_acquire) != key))
+        return false;
+    hit->value.first = atomic_load_explicit(&entry->first, memory_order_acquire);
+    hit->value.second = atomic_load_explicit(&entry->second, memory_order_acquire);
+    return LIKELY(atomic_load_explicit(&entry->stamp, memory_order_relaxed) == hit->stamp);
 }
 
 /* Looks in one of a key's sets. Which way has it cannot be predicted, so that takes no branch. */
-static ALWAYS_INLINE uint64_t table_probe(const struct cache_table *table, uint64_t key,
-                                          unsigned probe, struct cache_value *value)
+static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t key, unsigned probe,
+                                      struct cache_hit *hit)
 {
     const struct cache_entry *ways = table_set(table, key, probe)->ways;
     bool is_second = atomic_load_explicit(&ways[1].key, memory_order_relaxed) == key;
-    return entry_read(&ways[is_second], key, table->floor, value);
+    uintptr_t entry = choose_word(is_second, (uintptr_t)&ways[1], (uintptr_t)&ways[0]);
+    return entry_read(pointer_to(entry), key, table->floor, hit);
 }
 
-/* Returns the stamp of the value for `key`, or 0 if there is none. */
-static ALWAYS_INLINE uint64_t table_get(const struct cache_table *table, uint64_t key,
-                                        struct cache_value *value)
+static ALWAYS_INLINE bool table_get(const struct cache_table *table, uint64_t key,
+                                    struct cache_hit *hit)
 {
-    uint64_t stamp = table_probe(table, key, 0, value);
-    for (unsigned probe = 1; UNLIKELY(!stamp) && probe < CACHE_GROUP_SETS; probe++)
-        stamp = table_probe(table, key, probe, value);
-    return stamp;
+    if (LIKELY(table_probe(table, key, 0, hit)))
+        return true;
+    for (unsigned probe = 1; probe < CACHE_GROUP_SETS; probe++)
+        if (table_probe(table, key, probe, hit))
+            return true;
+    return false;
 }
 
 /* Stores a value that was computed in `generation`, or gives up if it meets another writer.

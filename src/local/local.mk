@@ -2,6 +2,9 @@
 
 libinternal_la_SOURCES += \
 	src/local/backtrace.c \
+	src/local/follow.h \
+	src/local/frame.h \
+	src/local/hint.h \
 	src/local/identity.c \
 	src/local/identity.h \
 	src/local/loader.c \

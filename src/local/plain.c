@@ -1,17 +1,19 @@
 /* The backtrace loop. */
 #include "local/plain.h"
 
-#include "local/local.h"
-#include "local/stack.h"
+#include "local/follow.h"
+#include "local/hint.h"
 #include "walk/find.h"
 
-#define WORD_SIZE sizeof(uintptr_t)
+_Atomic uint8_t frame_hints[HINTS];
 
-/* A rule with any of these leaves the inner loop. So does one with a new guard. */
-enum {
-    UNUSUAL_FLAGS = 0xff & ~(RULE_BASE_IS_FP | RULE_SAVES_UPWARD | RULE_PARTIAL)
+/* What it takes to work out steps. */
+struct run {
+    struct plain_walk *walk;
+    struct memo *memo;
+    struct cache_table table;
+    unsigned guard; /* One that is known to hold. */
 };
-#define UNUSUAL_BITS ((uint64_t)UNUSUAL_FLAGS << 32 | (uint64_t)0xffff << 48)
 
 /* Why the inner loop stopped. */
 enum pause {
@@ -20,278 +22,261 @@ enum pause {
     PAUSE_KNOWN_FRAME
 };
 
-struct run {
-    struct plain_walk *walk;
-    struct output *output;
-    struct cache_table table;
-    uintptr_t top;  /* The end of the window. */
-    unsigned guard; /* One that is known to hold. */
-    struct memo *memo;
-};
-
-static ALWAYS_INLINE uintptr_t load_word(uintptr_t address)
+/* Finds the anchor without waiting for the rule, if the hint agrees that it is usual. */
+static ALWAYS_INLINE bool anchor_by_hint(const struct plain_frame *frame, struct cache_value rule,
+                                         uint64_t usual, uintptr_t *anchor)
 {
-    uintptr_t word;
-    memcpy(&word, pointer_to(address), sizeof word);
-    return word;
+    uintptr_t words = atomic_load_explicit(hint_for(frame->pc), memory_order_relaxed);
+    *anchor = frame->sp + words * WORD_SIZE - WORD_SIZE;
+    HIDE_VALUE(*anchor);
+    /* With HINT_NONE the borrow sets bits that the mask clears, so no rule is equal. */
+    return (rule.first & (UNUSUAL_BITS | UINT32_MAX)) ==
+           usual + (uint64_t)words * WORD_SIZE - WORD_SIZE;
 }
 
-static ALWAYS_INLINE uintptr_t lookup_address(uintptr_t pc)
+static ALWAYS_INLINE bool find_usual_anchor(struct plain_frame *frame, struct cache_value rule,
+                                            uint64_t usual, struct stack_bounds bounds,
+                                            uintptr_t *anchor)
 {
-    return (pc & ~(uintptr_t)HOST_MODE_BITS) - 1;
+    if (HOST_CALL_PUSHES && LIKELY(anchor_by_hint(frame, rule, usual, anchor)))
+        return LIKELY(*anchor <= bounds.top - WORD_SIZE);
+    if ((rule.first & UNUSUAL_BITS & ~((uint64_t)RULE_BASE_IS_FP << 32)) != usual)
+        return false;
+    if (HOST_CALL_PUSHES)
+        hint_teach(frame->pc, rule_offset(rule), rule_has(rule, RULE_BASE_IS_FP),
+                   thread_state.walks % WALKS_PER_CORRECTION == 0);
+    return frame_find_anchor(frame, rule, bounds, anchor);
 }
 
-/* Slots are at or above the sp, which is in the window. That also makes each step progress. */
-static ALWAYS_INLINE bool is_in_frame(uintptr_t slot, uintptr_t sp, uintptr_t top)
-{
-    return slot >= sp && slot <= top - WORD_SIZE;
-}
-
-static ALWAYS_INLINE uintptr_t anchor_of(struct cache_value rule, const struct plain_frame *frame)
-{
-    uintptr_t base = rule_has(rule, RULE_BASE_IS_FP) ? frame->fp : frame->sp;
-    return base + (uintptr_t)(intptr_t)rule_offset(rule);
-}
-
-static ALWAYS_INLINE uintptr_t fp_slot_of(struct cache_value rule, uintptr_t anchor)
-{
-    return anchor + (uintptr_t)(intptr_t)rule_fp_position(rule) * WORD_SIZE;
-}
-
-static ALWAYS_INLINE struct memo_step *draft_step(struct memo_chain *draft, unsigned place,
-                                                  const struct plain_frame *frame,
-                                                  struct cache_value rule, uintptr_t pc_slot,
-                                                  uintptr_t fp_slot, uintptr_t top)
-{
-    struct memo_step *step = &draft->steps[place];
-    step->pc = frame->pc;
-    step->fp = frame->fp;
-    step->sp = (int32_t)(frame->sp - top);
-    step->pc_slot = (int32_t)(pc_slot - top);
-    step->fp_slot = (int32_t)(fp_slot - top);
-    step->guard = (uint16_t)rule_guard(rule);
-    step->checks = rule_flags(rule) & RULE_BASE_IS_FP ? STEP_USES_FP : 0;
-    draft->index[memo_index_of((int32_t)(frame->sp - top))] = (uint8_t)place;
-    return step;
-}
-
-static ALWAYS_INLINE void leave_frame(struct plain_frame *frame, struct cache_value rule,
-                                      uintptr_t pc_slot, uintptr_t fp_slot)
-{
-    uintptr_t saved_fp = load_word(fp_slot);
-    frame->pc = load_word(pc_slot) & host_return_address_mask();
-    frame->sp = pc_slot + rule_cfa_distance(rule);
-    frame->fp = fp_slot == pc_slot ? frame->fp : saved_fp;
-}
-
-/* The inner loop. It has no call in it, so its state stays in registers. */
-static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, const bool has_memo)
+/* The inner loop, which takes up to `count` steps. It makes no call, so it can stay in registers.
+ */
+static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, const bool has_memo)
 {
     const struct cache_table table = run->table;
-    const uint64_t usual = (uint64_t)run->guard << 48;
-    const uintptr_t top = run->top;
+    const struct stack_bounds bounds = run->walk->bounds;
+    const uint64_t usual = usual_bits(run->guard);
     const struct memo_chain *kept = has_memo ? run->memo->kept : NULL;
     struct memo_chain *draft = has_memo ? run->memo->draft : NULL;
-    unsigned place = has_memo ? draft->last : 0;
+    size_t place = has_memo ? (size_t)(draft->last - draft->steps) : 0;
     struct plain_frame frame = run->walk->frame;
-    void **next = run->output->next;
-    void **end = run->output->end;
-    if (has_memo)
-        end = next + min_size((size_t)(end - next), MEMO_STEPS - 1 - place);
-
+    void **next = run->walk->output.next;
+    void **end = next + count;
     enum pause pause = PAUSE_FULL;
-    while (next != end) {
-        struct cache_value rule;
-        pause = PAUSE_UNUSUAL;
-        if (UNLIKELY(!table_get(&table, lookup_address(frame.pc), &rule) ||
-                     (rule.first & UNUSUAL_BITS) != usual))
+    do {
+        struct cache_hit hit;
+        uintptr_t anchor;
+        if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit) ||
+                     !find_usual_anchor(&frame, hit.value, usual, bounds, &anchor))) {
+            pause = PAUSE_UNUSUAL;
             break;
-        uintptr_t pc_slot = anchor_of(rule, &frame);
-        uintptr_t fp_slot = fp_slot_of(rule, pc_slot);
-        if (UNLIKELY(!is_in_frame(pc_slot, frame.sp, top) || !is_in_frame(fp_slot, frame.sp, top)))
-            break;
+        }
         if (has_memo)
-            draft_step(draft, place++, &frame, rule, pc_slot, fp_slot, top);
+            memo_write(draft, place++, &frame, hit.value, anchor);
         *next++ = pointer_to(frame.pc);
-        leave_frame(&frame, rule, pc_slot, fp_slot);
-        pause = PAUSE_KNOWN_FRAME;
-        if (has_memo && memo_find(kept, frame.pc, (int32_t)(frame.sp - top)))
+        frame_leave(&frame, hit.value, anchor, anchor);
+        if (has_memo && UNLIKELY(memo_find(kept, &frame))) {
+            pause = PAUSE_KNOWN_FRAME;
             break;
-        pause = PAUSE_FULL;
-    }
+        }
+    } while (next != end);
     if (has_memo)
-        draft->last = place;
+        draft->last = &draft->steps[place];
     run->walk->frame = frame;
-    run->output->next = next;
+    run->walk->output.next = next;
     return pause;
 }
 
-static NOINLINE enum pause take_steps_with_memo(struct run *run)
+static NOINLINE enum pause take_steps_with_memo(struct run *run, size_t count)
 {
-    return take_usual_steps(run, true);
+    return take_usual_steps(run, count, true);
 }
 
-static NOINLINE enum pause take_steps_without_memo(struct run *run)
+static NOINLINE enum pause take_steps_without_memo(struct run *run, size_t count)
 {
-    return take_usual_steps(run, false);
+    return take_usual_steps(run, count, false);
 }
 
-static void close_memo(struct run *run)
+static void close_memo(struct run *run, bool ends_stack)
 {
     if (run->memo)
-        memo_close(run->memo, &run->walk->frame);
+        memo_close(run->memo, &run->walk->frame, ends_stack);
     run->memo = NULL;
 }
 
-/* Makes sure that the window runs from the sp to `slot`. */
+/* Returns how many steps can be drafted. If that is none, the walk goes on without its memo. */
+static size_t prepare_memo(struct run *run)
+{
+    size_t room = run->memo ? memo_prepare(run->memo) : 0;
+    if (room == 0)
+        close_memo(run, false);
+    return room;
+}
+
+static ALWAYS_INLINE struct stack_bounds bounds_of(const struct window *window)
+{
+    return (struct stack_bounds){(uintptr_t)window->base, (uintptr_t)window->base + window->length};
+}
+
+/* Finds bounds that hold both the sp and `address`. */
+static NOINLINE bool find_bounds(struct plain_walk *walk, uintptr_t address)
+{
+    struct window window = window_in_place(walk->bounds.low, walk->bounds.top - walk->bounds.low);
+    if (address < walk->frame.sp || !stack_find_window(NULL, address, &window) ||
+        window.base > walk->frame.sp)
+        return false;
+    walk->bounds = bounds_of(&window);
+    return true;
+}
+
 static bool reach(struct run *run, uintptr_t slot)
 {
     struct plain_walk *walk = run->walk;
-    if (is_in_frame(slot, walk->frame.sp, run->top))
+    if (frame_has_slot(&walk->frame, slot, walk->bounds))
         return true;
-    struct window window = walk->window;
-    if (slot < walk->frame.sp || !stack_find_window(NULL, slot, &window) ||
-        window.base > walk->frame.sp)
-        return false;
-    close_memo(run);
-    walk->window = window;
-    run->top = (uintptr_t)window.base + window.length;
-    return is_in_frame(slot, walk->frame.sp, run->top);
+    close_memo(run, false);
+    return find_bounds(walk, slot) && frame_has_slot(&walk->frame, slot, walk->bounds);
 }
 
 /* Finds the rule whatever it takes. A memo holds only what is as good as the cache. */
-static bool find_unusual_rule(struct run *run, struct cache_value *rule)
+static bool find_any_rule(struct run *run, struct cache_value *rule)
 {
     unspool_space *space = local_space();
     struct plain_walk *walk = run->walk;
-    int result = rule_find(space, &walk->checked, lookup_address(walk->frame.pc), walk->use, rule);
+    int result =
+        rule_find(space, &walk->checked, frame_lookup_address(&walk->frame), walk->use, rule);
     uint64_t floor = run->table.floor;
     run->table = cache_view(&space->cache);
     bool is_settled = result > 0 && run->table.floor == floor;
     if (!is_settled)
-        close_memo(run);
+        close_memo(run, false);
     run->guard = is_settled && rule_guard(*rule) != GUARD_RANGE ? rule_guard(*rule) : GUARD_NONE;
     return result >= 0;
 }
 
-static void draft_unusual_step(struct run *run, struct cache_value rule, uintptr_t pc_slot,
-                               uintptr_t fp_slot)
+static bool is_outermost(struct cache_value rule)
 {
-    struct memo *memo = run->memo;
-    bool loads_cfa = rule_has(rule, RULE_REALIGNED);
-    bool fits = !loads_cfa ||
-                (rule_has(rule, RULE_BASE_IS_FP) && rule_offset(rule) == (int8_t)rule_offset(rule));
-    if (!fits || !memo_prepare(memo)) {
-        close_memo(run);
-        return;
-    }
-    struct memo_step *step = draft_step(memo->draft, memo->draft->last++, &run->walk->frame, rule,
-                                        pc_slot, fp_slot, run->top);
-    step->cfa_offset = (int8_t)rule_offset(rule);
-    step->checks |=
-        (loads_cfa ? STEP_LOADS_CFA : 0) | (step->guard != GUARD_NONE ? STEP_ENTERS_MODULE : 0);
-    memo->has_ranges |= step->guard == GUARD_RANGE;
+    return rule_has(rule, RULE_SPECIAL) && rule_action(rule, false) == ACTION_OUTERMOST;
 }
 
 /* Takes one step that the inner loop would not. Returns 1, 0 at the outermost frame, or -1 if it
  * takes a cursor. */
-static int take_unusual_step(struct run *run)
+static NOINLINE int take_unusual_step(struct run *run)
 {
-    struct plain_frame *frame = &run->walk->frame;
+    struct plain_walk *walk = run->walk;
+    struct plain_frame *frame = &walk->frame;
     struct cache_value rule;
-    if (!find_unusual_rule(run, &rule))
+    if (!find_any_rule(run, &rule))
         return -1;
-    if (rule_has(rule, RULE_SPECIAL) && rule_action(rule, false) == ACTION_OUTERMOST) {
-        *run->output->next++ = pointer_to(frame->pc);
+    if (is_outermost(rule)) {
+        *walk->output.next++ = pointer_to(frame->pc);
+        close_memo(run, rule_guard(rule) == GUARD_NONE);
         return 0;
     }
-    uintptr_t anchor = anchor_of(rule, frame);
-    if (rule_has(rule, UNUSUAL_FLAGS & ~RULE_REALIGNED) || !reach(run, anchor))
+    uintptr_t anchor;
+    if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
+        (!frame_find_anchor(frame, rule, walk->bounds, &anchor) && !reach(run, anchor)))
         return -1;
     uintptr_t pc_slot =
-        rule_has(rule, RULE_REALIGNED) ? load_word(anchor) - rule_cfa_distance(rule) : anchor;
-    uintptr_t fp_slot = rule_fp_position(rule) ? fp_slot_of(rule, anchor) : pc_slot;
-    if (!reach(run, pc_slot) || !reach(run, fp_slot) ||
-        (fp_slot == pc_slot && rule_fp_position(rule)))
+        rule_has(rule, RULE_REALIGNED) ? load_word(anchor) - cfa_distance(rule) : anchor;
+    if (!reach(run, pc_slot))
         return -1;
-    if (run->memo)
-        draft_unusual_step(run, rule, pc_slot, fp_slot);
-    *run->output->next++ = pointer_to(frame->pc);
-    leave_frame(frame, rule, pc_slot, fp_slot);
+    if (prepare_memo(run) > 0) {
+        struct memo_chain *draft = run->memo->draft;
+        memo_write(draft, (size_t)(draft->last++ - draft->steps), frame, rule, pc_slot);
+        run->memo->has_ranges |= rule_guard(rule) == GUARD_RANGE;
+    }
+    *walk->output.next++ = pointer_to(frame->pc);
+    frame_leave(frame, rule, anchor, pc_slot);
     return 1;
 }
 
-/* Returns true if the memo took the walk on by a frame or more. */
-static bool follow_memo(struct run *run)
+/* Follows the memo, if it has the walk's frame. Returns true if that was all the rest of the stack.
+ */
+static ALWAYS_INLINE bool finish_by_memo(struct memo *memo, struct plain_walk *walk)
+{
+    const struct memo_step *step = memo_find(memo->kept, &walk->frame);
+    if (!step || memo_follow(memo, step, walk) != memo->kept->last || !memo->kept->ends_stack ||
+        walk->output.next == walk->output.end)
+        return false;
+    *walk->output.next++ = pointer_to(walk->frame.pc);
+    return true;
+}
+
+/* Tells whether the inner loop could do anything with the frame. If not, what has been followed
+ * need not be copied for it. */
+static bool seems_plain(const struct run *run)
+{
+    struct cache_hit hit;
+    return table_get(&run->table, frame_lookup_address(&run->walk->frame), &hit) &&
+           !rule_has(hit.value, RULE_SPECIAL);
+}
+
+static ALWAYS_INLINE enum pause take_some_steps(struct run *run)
+{
+    const struct output *output = &run->walk->output;
+    size_t count = (size_t)(output->end - output->next);
+    if (run->memo && run->memo->followed_from && !seems_plain(run))
+        return PAUSE_UNUSUAL;
+    size_t room = prepare_memo(run);
+    return room > 0 ? take_steps_with_memo(run, min_size(count, room))
+                    : take_steps_without_memo(run, count);
+}
+
+/* Goes on from a frame that the memo has not got past. */
+static ALWAYS_INLINE int work_out_steps(struct run *run)
 {
     struct plain_walk *walk = run->walk;
-    struct output *output = run->output;
-    unsigned place =
-        memo_find(run->memo->kept, walk->frame.pc, (int32_t)(walk->frame.sp - run->top));
-    if (!place)
-        return false;
-    size_t count = memo_follow(run->memo, place, &walk->frame, output->next,
-                               (size_t)(output->end - output->next), &walk->checked, walk->use);
-    output->next += count;
-    /* The next step may enter another module than the last one that was followed. */
-    run->guard = GUARD_NONE;
-    return count > 0;
-}
-
-/* Most walks end so, straight after the memo. */
-static bool ends_here(const struct run *run)
-{
-    struct cache_value rule;
-    return table_get(&run->table, lookup_address(run->walk->frame.pc), &rule) &&
-           rule_flags(rule) == RULE_SPECIAL && rule_guard(rule) == GUARD_NONE &&
-           rule_action(rule, false) == ACTION_OUTERMOST;
-}
-
-static int take_steps(struct run *run)
-{
-    const struct plain_frame *frame = &run->walk->frame;
-    enum pause pause = PAUSE_FULL;
-    for (;;) {
-        if (frame->pc == 0)
+    for (bool is_memo_tried = true;; is_memo_tried = false) {
+        if (walk->frame.pc == 0)
             return 0;
-        if (!output_make_room(run->output))
+        is_memo_tried &= walk->output.next != walk->output.end;
+        if (!output_make_room(&walk->output))
             return UNSPOOL_ERROR_TRUNCATED;
-        if (pause != PAUSE_UNUSUAL && run->memo && follow_memo(run) &&
-            run->output->next == run->output->end)
-            continue;
-        if (frame->pc == 0)
-            return 0;
-        if (ends_here(run)) {
-            *run->output->next++ = pointer_to(frame->pc);
-            return 0;
+        if (run->memo && !is_memo_tried) {
+            void **before = walk->output.next;
+            if (finish_by_memo(run->memo, walk)) {
+                close_memo(run, true);
+                return 0;
+            }
+            /* The next step may be in another module than the last one that was followed. */
+            if (walk->output.next != before)
+                run->guard = GUARD_NONE;
+            if (walk->output.next == walk->output.end || walk->frame.pc == 0)
+                continue;
         }
-        if (pause == PAUSE_UNUSUAL) {
-            int result = take_unusual_step(run);
-            if (result <= 0)
-                return result < 0 ? PLAIN_NEEDS_CURSOR : 0;
-            pause = PAUSE_FULL;
+        if (take_some_steps(run) != PAUSE_UNUSUAL || walk->frame.pc == 0)
             continue;
-        }
-        if (run->memo && !memo_prepare(run->memo))
-            close_memo(run);
-        pause = run->memo ? take_steps_with_memo(run) : take_steps_without_memo(run);
+        int result = take_unusual_step(run);
+        if (result <= 0)
+            return result < 0 ? PLAIN_NEEDS_CURSOR : 0;
     }
 }
 
-int plain_run(struct plain_walk *walk, struct output *output)
+static NOINLINE int run_after_memo(struct plain_walk *walk, struct memo *memo)
+{
+    struct run run = {.walk = walk, .memo = memo, .table = cache_view(&local_space()->cache)};
+    if (memo && memo->floor != run.table.floor)
+        close_memo(&run, false);
+    thread_state.walks++;
+    int result = work_out_steps(&run);
+    close_memo(&run, false);
+    return result;
+}
+
+int plain_run(struct plain_walk *walk)
 {
     const struct cache *cache = &local_space()->cache;
-    bool is_known = stack_find_known(walk->frame.sp, &walk->window);
-    if (!is_known && !stack_find_window(NULL, walk->frame.sp, &walk->window))
-        return PLAIN_NEEDS_CURSOR;
-    struct run run = {.walk = walk,
-                      .output = output,
-                      .table = cache_view(cache),
-                      .top = (uintptr_t)walk->window.base + walk->window.length};
+    struct window window;
+    if (UNLIKELY(!stack_find_known(walk->frame.sp, &window)))
+        return find_bounds(walk, walk->frame.sp) ? run_after_memo(walk, NULL) : PLAIN_NEEDS_CURSOR;
+    walk->bounds = bounds_of(&window);
     /* A user's cache may be there to keep nothing. */
-    if (is_known && !atomic_load_explicit(&cache->plugin, memory_order_relaxed))
-        run.memo = memo_open(cache, run.top, run.table.floor);
-    int result = take_steps(&run);
-    close_memo(&run);
-    return result;
+    if (UNLIKELY(atomic_load_explicit(&cache->plugin, memory_order_relaxed)))
+        return run_after_memo(walk, NULL);
+    struct memo *memo = memo_open(cache, walk->bounds.top,
+                                  atomic_load_explicit(&cache->floor, memory_order_acquire));
+    if (!memo || !finish_by_memo(memo, walk))
+        return run_after_memo(walk, memo);
+    memo_close(memo, &walk->frame, true);
+    return 0;
 }

@@ -2,7 +2,8 @@
 #ifndef UNSPOOL_LOCAL_PLAIN_H
 #define UNSPOOL_LOCAL_PLAIN_H
 
-#include "local/memo.h"
+#include "local/frame.h"
+#include "walk/guard.h"
 
 /* Where the pcs go. Those to be skipped are stored too, and then overwritten. */
 struct output {
@@ -28,6 +29,14 @@ static inline void output_advance(struct output *output)
     output->end = output->next + room;
 }
 
+static inline void output_start(struct output *output, void **pcs, size_t capacity, size_t skip)
+{
+    output->pcs = pcs;
+    output->capacity = capacity;
+    output->skip = skip;
+    output_advance(output);
+}
+
 /* Returns false if the output is full. */
 static inline bool output_make_room(struct output *output)
 {
@@ -41,7 +50,8 @@ static inline bool output_make_room(struct output *output)
 
 struct plain_walk {
     struct plain_frame frame; /* Not yet stored. */
-    struct window window;
+    struct output output;
+    struct stack_bounds bounds; /* Empty, or what an earlier part of the walk has found. */
     struct checked_modules checked;
     enum module_use use;
 };
@@ -52,6 +62,6 @@ enum {
 
 /* Stores frames until the outermost (0), a full output (UNSPOOL_ERROR_TRUNCATED), or one that it
  * cannot step (PLAIN_NEEDS_CURSOR), which it leaves in `frame`. */
-int plain_run(struct plain_walk *walk, struct output *output);
+int plain_run(struct plain_walk *walk);
 
 #endif

@@ -12,7 +12,9 @@ struct thread_state {
     uint32_t room;  /* How far below the top it may reach. */
     uint32_t declared_size;
     bool is_room_final;
-    uint8_t memo; /* The number of the memo that it last used, from 1. */
+    uint8_t memo_pause; /* How many walks are to go without a memo. */
+    uint8_t walks;      /* Wraps. */
+    uint8_t memo;       /* The number of the memo that it last used, from 1. */
 };
 
 extern __attribute__((visibility("hidden"))) THREAD_LOCAL volatile struct thread_state thread_state;

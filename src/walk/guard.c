@@ -22,16 +22,13 @@ bool guarded_get(unspool_space *space, struct checked_modules *checked, enum mod
                  uint64_t key, uint64_t address, struct cache_value *value)
 {
     uint64_t floor = floor_of(space);
-    uint64_t stamp = cache_get(&space->cache, key, value);
-    if (!stamp)
+    struct cache_hit hit;
+    if (!cache_get(&space->cache, key, &hit))
         return false;
-    unsigned guard = rule_guard(*value);
-    if (guard == GUARD_NONE)
-        return true;
-    if (guard == GUARD_RANGE)
-        return cache_range_holds(&space->cache, address, stamp);
-    return guard_is_checked(checked, guard, floor) ||
-           guard_check_module(space, checked, guard, floor, use);
+    *value = hit.value;
+    unsigned guard = rule_guard(hit.value);
+    return guard_holds(space, checked, &hit, address, floor) ||
+           (guard != GUARD_RANGE && guard_check_module(space, checked, guard, floor, use));
 }
 
 int guard_for(const struct lookup *lookup)

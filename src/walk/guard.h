@@ -21,6 +21,18 @@ static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked
     return has_equal_lane && checked->floor == floor;
 }
 
+/* Tells whether a hit for `address` is still true, by what can be seen without a call. */
+static ALWAYS_INLINE bool guard_holds(const unspool_space *space,
+                                      const struct checked_modules *checked,
+                                      const struct cache_hit *hit, uint64_t address, uint64_t floor)
+{
+    unsigned guard = rule_guard(hit->value);
+    if (LIKELY(guard == GUARD_NONE))
+        return true;
+    return guard == GUARD_RANGE ? cache_range_holds(&space->cache, address, hit->stamp)
+                                : guard_is_checked(checked, guard, floor);
+}
+
 /* Asks the backend about a module. `floor` is the cache's, from before the guard was read. */
 bool guard_check_module(unspool_space *space, struct checked_modules *checked, unsigned guard,
                         uint64_t floor, enum module_use use);

@@ -76,7 +76,11 @@ static ALWAYS_INLINE bool get_note(const struct cursor *cursor, const struct cac
                                    enum note_kind kind, uint64_t address, struct cache_value *note)
 {
     uint64_t key = note_key(kind, address);
-    if (UNLIKELY(!table_get(table, key, note) || rule_guard(*note) != GUARD_NONE)) {
+    struct cache_hit hit;
+    if (LIKELY(table_get(table, key, &hit) &&
+               guard_holds(cursor->memory.space, &cursor->checked, &hit, address, table->floor))) {
+        *note = hit.value;
+    } else {
         struct cache_value guarded;
         if (!get_guarded_note(cursor, key, address, &guarded))
             return false;

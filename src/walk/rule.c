@@ -91,6 +91,10 @@ static bool pack_row(struct packing *packing, const struct cfi_row *row, const s
         ra->kind != UNSPOOL_CFI_OFFSET || ra->operand >= 0 || ra->operand < -UINT16_MAX)
         return false;
     packing->cfa_distance = -ra->operand;
+    /* Where calls push it, the return address is on top of the frame, and the backtrace loop counts
+     * on that. */
+    if (packing->arch->call_pushes && packing->cfa_distance != packing->arch->call_pushes)
+        return false;
     if (!pack_cfa(packing, row))
         return false;
     for (unsigned i = 0; i < row->count; i++)

@@ -67,7 +67,7 @@ enum note_kind {
  * another set: a rule and its two notes would not fit in one. */
 static inline uint64_t note_key(enum note_kind kind, uint64_t address)
 {
-    return address ^ (uint64_t)kind * ((UINT64_C(1) << 62) + (1 << 30));
+    return address ^ (uint64_t)kind * ((UINT64_C(1) << 62) + (1 << 20));
 }
 
 static inline struct cache_value rule_make(uint32_t low, unsigned flags, uint8_t third,

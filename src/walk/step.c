@@ -177,14 +177,15 @@ int unspool_step(unspool_cursor *cursor)
         UNUSUAL = 0xff & ~(RULE_BASE_IS_FP | RULE_SAVES_UPWARD)
     };
     struct cursor *own = cursor_of(cursor);
-    struct cache_table table = cache_view(&own->memory.space->cache);
-    struct cache_value rule;
-    if (UNLIKELY(!table_get(&table, cursor_lookup_address(own), &rule) || rule_has(rule, UNUSUAL) ||
-                 (own->flags & CURSOR_SP_IS_BOUND)))
+    const unspool_space *space = own->memory.space;
+    struct cache_table table = cache_view(&space->cache);
+    uint64_t address = cursor_lookup_address(own);
+    struct cache_hit hit;
+    if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
+                 (own->flags & CURSOR_SP_IS_BOUND) ||
+                 !guard_holds(space, &own->checked, &hit, address, table.floor)))
         return step_in_general(own);
-    unsigned guard = rule_guard(rule);
-    if (guard != GUARD_NONE && !guard_is_checked(&own->checked, guard, table.floor))
-        return step_in_general(own);
+    struct cache_value rule = hit.value;
     bool has_moved = own->memory.word_size == sizeof(uint64_t)
                          ? step_in_window(own, rule, sizeof(uint64_t))
                          : step_in_window(own, rule, sizeof(uint32_t));
