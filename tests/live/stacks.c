@@ -1,6 +1,7 @@
 /* Walks the kinds of stack that portable C can build: plain, resized, signalled and switched. */
 #include <alloca.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -314,6 +315,23 @@ static void frames_left_behind_by_longjmp(void)
 }
 
 #ifdef __GLIBC__
+static int cloned_main(void *unused)
+{
+    void *pcs[4];
+    int stop;
+    CHECK_EQUAL(unspool_backtrace(pcs, LENGTH(pcs), 0, &stop), 2);
+    CHECK_EQUAL(stop, 0);
+    return unused != NULL;
+}
+
+static void a_stack_that_clone_began(void)
+{
+    static _Alignas(16) char stack[1 << 16];
+    int status;
+    pid_t child = clone(cloned_main, stack + sizeof stack, SIGCHLD, NULL);
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+}
+
 static uintptr_t beyond_qsort;
 
 static int compare_and_walk(const void *left, const void *right)
@@ -390,6 +408,7 @@ int main(int argc, char **argv)
         LIVE_CASE(a_call_through_a_wild_pointer),
         LIVE_CASE(frames_left_behind_by_longjmp),
 #ifdef __GLIBC__
+        LIVE_CASE(a_stack_that_clone_began),
         LIVE_CASE(a_callback_from_the_c_library),
         LIVE_CASE(a_fiber_running_and_suspended),
 #endif

@@ -214,6 +214,44 @@ static void resuming_leaves_a_signal_handler(void)
     under_levels(fault);
 }
 
+#if !defined(__x86_64__) && !defined(__i386__)
+static void (*volatile stopped_function)(void);
+
+/* Walks as if a signal had come just before the first instruction of `stopped_function`, called
+ * in this one's place. */
+static KEEP void walk_from_entry(void)
+{
+    unspool_cursor cursor;
+    unspool_cursor_init(&cursor);
+    CHECK_EQUAL(unspool_step(&cursor), 1);
+    uint64_t sp = unspool_cursor_sp(&cursor);
+    unspool_register registers[] = {
+        {UNSPOOL_REGISTER_PC, (uintptr_t)stopped_function & ~(uintptr_t)1},
+        {UNSPOOL_REGISTER_SP, sp},
+        {UNSPOOL_REGISTER_LINK, RETURN_ADDRESS()}};
+    CHECK_EQUAL(unspool_cursor_init_registers(&cursor, unspool_space_local(), registers, 3, 0), 0);
+    CHECK_EQUAL(unspool_step(&cursor), 1);
+    CHECK_EQUAL(unspool_cursor_pc(&cursor), RETURN_ADDRESS());
+    CHECK_EQUAL(unspool_cursor_sp(&cursor), sp);
+}
+
+/* The EXIDX row for its body, applied at its entry, would skip a frame and look right. */
+static KEEP void small_frame(void (*callee)(void))
+{
+    callee();
+    NO_TAIL_CALL();
+}
+
+static void the_link_register_serves_before_the_prologue(void)
+{
+    void (*const entries[])(void) = {walk_from_entry, (void (*)(void))small_frame};
+    for (size_t i = 0; i < LENGTH(entries); i++) {
+        stopped_function = entries[i];
+        small_frame(walk_from_entry);
+    }
+}
+#endif
+
 #ifdef __GLIBC__ /* musl has no getcontext. */
 static KEEP void walk_from_saved_context(int level)
 {
@@ -241,6 +279,9 @@ int main(int argc, char **argv)
         LIVE_CASE(a_changed_register_arrives_by_returning),
         LIVE_CASE(a_changed_register_arrives_by_resuming),
         LIVE_CASE(resuming_leaves_a_signal_handler),
+#if !defined(__x86_64__) && !defined(__i386__)
+        LIVE_CASE(the_link_register_serves_before_the_prologue),
+#endif
 #ifdef __GLIBC__
         LIVE_CASE(a_saved_context_has_the_callee_saved_registers),
 #endif

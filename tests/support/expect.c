@@ -1,5 +1,6 @@
 /* Holds walks to the frames that a live test expects. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "support/live.h"
@@ -93,10 +94,22 @@ static void check_frame(unspool_cursor *cursor, const struct expected_frame *wan
         want->inspect(cursor);
 }
 
+#if defined(__GLIBC__) && defined(__arm__)
+static pthread_t main_thread;
+
+__attribute__((constructor)) static void note_main_thread(void)
+{
+    main_thread = pthread_self();
+}
+#endif
+
 static void check_end(size_t frames_beyond, int stop)
 {
     CHECK(frames_beyond <= (nothing_beyond ? 0 : OUTER_FRAME_LIMIT));
-#ifdef __GLIBC__
+#if defined(__GLIBC__) && defined(__arm__)
+    /* start_thread has no EXIDX entry. */
+    bool described = !nothing_beyond && pthread_equal(pthread_self(), main_thread);
+#elif defined(__GLIBC__)
     bool described = !nothing_beyond;
 #else
     bool described = false; /* musl's start-up code has no unwind tables. */
