@@ -1,1 +1,1 @@
-# Manual pages and examples on the other architectures and C libraries.
+dist_doc_DATA += doc/platforms.md doc/porting.md
