@@ -27,6 +27,9 @@ enum {
     SCRIPT_NESTING_MAX = 5
 };
 
+/* Keeps the library's constructor from starting an event log for this process. */
+const bool unspool_is_launcher = true;
+
 struct program {
     union {
         ElfW(Ehdr) header;

@@ -88,8 +88,7 @@ static int start_log(const struct request *request)
                                      .path = pattern,
                                      .classes = UNSPOOL_TRACE_SAMPLE,
                                      .flags = UNSPOOL_TRACE_SHARE};
-    /* A process has one log, and it must be this one. */
-    unspool_trace_stop();
+    /* A process has one log, and the command's must be this one. */
     unsetenv("UNSPOOL_TRACE");
     int error = unspool_trace_start(&options);
     if (error)

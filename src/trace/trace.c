@@ -231,11 +231,15 @@ static void complain(const char *what, const char *why)
     system_write(2, line, min_size(text.length, sizeof line - 1));
 }
 
+/* Our command defines this. It holds a copy of the library, but the variables are meant for the
+ * programs that it runs, whose log it would otherwise take the name of. */
+extern const bool unspool_is_launcher __attribute__((weak, visibility("hidden")));
+
 /* These two run before the program's own constructors and after its destructors. */
 __attribute__((constructor(101))) static void start_from_environment(void)
 {
     const char *classes = secure_getenv("UNSPOOL_TRACE");
-    if (!classes || !*classes)
+    if (!classes || !*classes || &unspool_is_launcher)
         return;
     unspool_trace_options options = {.size = sizeof options,
                                      .path = secure_getenv("UNSPOOL_TRACE_FILE")};
