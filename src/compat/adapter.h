@@ -27,6 +27,7 @@ struct unw_addr_space {
     pthread_mutex_t lock;
     unw_caching_policy_t policy;
     unspool_space *bridge;         /* Reads through the accessors. Opened on first use. */
+    void *argument;                /* As last given to bridge_lock. */
     struct shared_space *borrowed; /* The tables that the step in progress reads, held. */
     uint64_t chosen_fde;           /* If not 0, the bridge's answer without asking the accessors. */
     bool told_to_stop;             /* find_proc_info said UNW_ESTOPUNWIND. */
@@ -69,9 +70,9 @@ static inline unw_addr_space_t cursor_space(const struct compat_cursor *cursor)
 void cursor_lock(const struct compat_cursor *cursor);
 void cursor_unlock(const struct compat_cursor *cursor);
 
-/* Locks a space and opens its bridge. Returns 0 or, with the lock not held, a negative
- * unspool_error. */
-int bridge_lock(unw_addr_space_t space);
+/* Locks a space and opens its bridge, which will pass `argument` to the accessors for whatever no
+ * cursor asks. Returns 0 or, with the lock not held, a negative unspool_error. */
+int bridge_lock(unw_addr_space_t space, void *argument);
 void bridge_unlock(unw_addr_space_t space);
 
 /* Makes the bridge's cache follow the space's policy and size. Returns 0 or a negative

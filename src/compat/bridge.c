@@ -73,6 +73,12 @@ int bridge_write(void *space, void *argument, uint64_t address, const void *byte
     return transfer(space, argument, address, (char *)bytes, size, true);
 }
 
+static int read_for_core(void *data, void *argument, uint64_t address, void *buffer, size_t size)
+{
+    unw_addr_space_t space = data;
+    return bridge_read(space, argument ? argument : space->argument, address, buffer, size);
+}
+
 static void return_borrowed(unw_addr_space_t space)
 {
     struct shared_space *shared = space->borrowed;
@@ -131,6 +137,7 @@ static int find_table(void *data, void *argument, uint64_t address, unspool_tabl
         return UNSPOOL_ERROR_NO_UNWIND_DATA;
 
     return_borrowed(space);
+    argument = argument ? argument : space->argument;
     unw_proc_info_t info = {0};
     int result = space->accessors.find_proc_info(space, (unw_word_t)address, &info, true, argument);
     space->told_to_stop = result == -UNW_ESTOPUNWIND;
@@ -167,7 +174,7 @@ static int bridge_open(unw_addr_space_t space)
 {
     const unspool_space_callbacks callbacks = {.size = sizeof(callbacks),
                                                .data = space,
-                                               .read = bridge_read,
+                                               .read = read_for_core,
                                                .write = bridge_write,
                                                .find_table = find_table};
     unspool_space *bridge;
@@ -185,9 +192,10 @@ static int bridge_open(unw_addr_space_t space)
     return result;
 }
 
-int bridge_lock(unw_addr_space_t space)
+int bridge_lock(unw_addr_space_t space, void *argument)
 {
     pthread_mutex_lock(&space->lock);
+    space->argument = argument;
     int result = space->bridge ? 0 : bridge_open(space);
     if (result < 0)
         pthread_mutex_unlock(&space->lock);
@@ -206,7 +214,7 @@ void cursor_lock(const struct compat_cursor *cursor)
     if (cursor->flags & CURSOR_DIRECT)
         target_lock(cursor->argument);
     else if (cursor->flags & CURSOR_REMOTE)
-        bridge_lock(cursor->space);
+        bridge_lock(cursor->space, cursor->argument);
 }
 
 void cursor_unlock(const struct compat_cursor *cursor)
@@ -235,7 +243,7 @@ static int start_bridged(struct compat_cursor *cursor)
             return result < 0 ? result : -UNW_EBADREG;
     }
 
-    int result = bridge_lock(space);
+    int result = bridge_lock(space, cursor->argument);
     if (result < 0)
         return translate_error(result);
     result = unspool_cursor_init_registers(&cursor->core, space->bridge, registers, count, 0);

@@ -2,18 +2,20 @@
  *
  * Each function of a table becomes one range there. Ranges cannot overlap, whereas in libunwind the
  * newest registration hides older ones, so a newcomer withdraws those in its way. */
+#include "base/number.h"
 #include "compat/adapter.h"
 #include "unspool/jit.h"
+
+#include <string.h>
+
+enum {
+    NAME_SIZE = UNSPOOL_JIT_NAME_MAX + 1,
+    NAME_PIECE_SIZE = 256 /* It divides every page size, so no piece crosses a page. */
+};
 
 /* Guards the list, and the `pad` of each member, which counts its ranges in the registry. */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static unw_dyn_info_list_t list;
-
-/* Every format keeps it first. */
-static const char *name_of(const unw_dyn_info_t *info)
-{
-    return (const char *)info->u.pi.name_ptr;
-}
 
 static bool has_table(const unw_dyn_info_t *info)
 {
@@ -24,6 +26,24 @@ static bool has_table(const unw_dyn_info_t *info)
 static bool read_local(uint64_t address, void *buffer, size_t size)
 {
     return unspool_space_read(unspool_space_local(), address, buffer, size) == 0;
+}
+
+/* Every format keeps the name first. libunwind ignores a table's, so programs may leave anything
+ * there. Returns `name`, cut short if need be, or NULL if there is none. */
+static const char *read_name(const unw_dyn_info_t *info, char name[NAME_SIZE])
+{
+    unw_word_t address = info->u.pi.name_ptr;
+    for (size_t length = 0; length < NAME_SIZE - 1;) {
+        size_t size = (size_t)min_u64(NAME_PIECE_SIZE - (address + length) % NAME_PIECE_SIZE,
+                                      NAME_SIZE - 1 - length);
+        if (address == 0 || !read_local(address + length, name + length, size))
+            return NULL;
+        if (memchr(name + length, '\0', size))
+            return name;
+        length += size;
+    }
+    name[NAME_SIZE - 1] = '\0';
+    return name;
 }
 
 /* Gives the size of the FDE at `address`, with its length field (LSB 5.0, section 10.6.1). */
@@ -92,9 +112,8 @@ static int publish(unw_dyn_info_t *info, const char *name)
 
 /* libunwind takes names only from one format and rules only from the others, so some programs
  * register the same code in both. The rules and the name are then put together. */
-static void publish_over_others(unw_dyn_info_t *info)
+static void publish_over_others(unw_dyn_info_t *info, const char *name, char spare[NAME_SIZE])
 {
-    const char *name = name_of(info);
     unw_dyn_info_t *winner = info;
     for (unw_dyn_info_t *other = info->next; other; other = other->next) {
         if (other->pad == 0 || other->end_ip <= info->start_ip || info->end_ip <= other->start_ip)
@@ -106,7 +125,7 @@ static void publish_over_others(unw_dyn_info_t *info)
             winner = other;
         }
         if (!name && same_code && has_table(other) != has_table(info))
-            name = name_of(other);
+            name = read_name(other, spare);
         withdraw(other);
     }
     publish(winner, name);
@@ -123,8 +142,10 @@ void _U_dyn_register(unw_dyn_info_t *info)
     list.first = info;
     list.generation++;
 
-    if (publish(info, name_of(info)) == UNSPOOL_ERROR_EXISTS)
-        publish_over_others(info);
+    char buffer[NAME_SIZE];
+    const char *name = read_name(info, buffer);
+    if (publish(info, name) == UNSPOOL_ERROR_EXISTS)
+        publish_over_others(info, name, buffer);
     pthread_mutex_unlock(&list_lock);
 }
 

@@ -10,7 +10,7 @@ int local_find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_in
 {
     (void)space, (void)context;
     static const struct ticket ticket = {.magic = TICKET_MAGIC, .kind = TICKET_LOCAL};
-    int result = translate_procedure(unspool_space_local(), NULL, address, info);
+    int result = translate_procedure(unspool_space_local(), address, info);
     if (result == 0 && need_unwind_info)
         ticket_attach(&ticket, info);
     return result;

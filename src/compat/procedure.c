@@ -37,7 +37,7 @@ int unw_get_proc_info(unw_cursor_t *opaque, unw_proc_info_t *info)
 
     cursor_lock(cursor);
     int result = knows_modules(cursor)
-                     ? translate_procedure(unspool_cursor_space(&cursor->core), NULL, address, info)
+                     ? translate_frame_procedure(&cursor->core, info)
                      : unw_get_proc_info_by_ip(cursor->space, address, info, cursor->argument);
     cursor_unlock(cursor);
 

@@ -48,8 +48,9 @@ static NOINLINE int read_integer(const struct compat_cursor *cursor, unw_regnum_
     return result;
 }
 
-/* Profilers call this for each frame, so it looks inside the cursor, which starts with the values of
- * the pc and the stack pointer. That is safe because the two libraries are installed together. */
+/* Profilers call this for each frame, so it looks inside the cursor, which starts with the values
+ * of the pc and the stack pointer. That is safe because the two libraries are installed together.
+ */
 int unw_get_reg(unw_cursor_t *opaque, int number, unw_word_t *value)
 {
     const struct compat_cursor *cursor = cursor_of(opaque);

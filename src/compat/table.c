@@ -70,7 +70,7 @@ static int describe_from_table(unw_addr_space_t space, void *argument, const unw
         return result < 0 ? result : -UNW_ENOINFO;
 
     space->chosen_fde = fde;
-    result = translate_procedure(space->bridge, argument, address, info);
+    result = translate_procedure(space->bridge, address, info);
     space->chosen_fde = 0;
     space->ticket = (struct ticket){.magic = TICKET_MAGIC, .kind = TICKET_FDE, .fde = fde};
     return result;
@@ -80,7 +80,7 @@ static int describe_from_file(struct shared_space *file, unw_word_t bias, unw_wo
                               unw_proc_info_t *info)
 {
     pthread_mutex_lock(&file->lock);
-    int result = translate_procedure(file->space, NULL, address - bias, info);
+    int result = translate_procedure(file->space, address - bias, info);
     pthread_mutex_unlock(&file->lock);
     if (result < 0)
         return result;
@@ -98,7 +98,7 @@ int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t addres
 {
     if (address < table->start_ip || address >= table->end_ip)
         return -UNW_ENOINFO;
-    int result = bridge_lock(space);
+    int result = bridge_lock(space, argument);
     if (result < 0)
         return translate_error(result);
 

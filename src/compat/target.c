@@ -51,7 +51,7 @@ int target_find_proc_info(struct target *target, unw_word_t address, unw_proc_in
     unspool_space *space = lock_and_refresh(target);
     if (!space)
         return -UNW_ENOINFO;
-    int result = translate_procedure(space, NULL, address, info);
+    int result = translate_procedure(space, address, info);
     target_unlock(target);
 
     /* Whether or not it was asked for: some programs keep the answer for when it is. */

@@ -72,32 +72,29 @@ int translate_float(const unspool_cursor *cursor, unw_regnum_t number, unw_fpreg
     return result;
 }
 
-void translate_address(unspool_cursor *cursor, unspool_space *space, void *argument,
-                       uint64_t address)
+static int describe(int result, const unspool_procedure *procedure, unw_proc_info_t *info)
 {
-    const unspool_register registers[] = {{UNSPOOL_REGISTER_PC, address}, {UNSPOOL_REGISTER_SP, 0}};
-    unspool_cursor_init_registers(cursor, space, registers, 2, 0);
-    if (argument)
-        unspool_cursor_set_argument(cursor, argument);
-}
-
-int translate_procedure(unspool_space *space, void *argument, uint64_t address,
-                        unw_proc_info_t *info)
-{
-    unspool_cursor cursor;
-    translate_address(&cursor, space, argument, address);
-
-    unspool_procedure procedure;
-    int result = unspool_cursor_procedure(&cursor, &procedure);
     if (result < 0)
         return translate_error(result);
 
-    *info = (unw_proc_info_t){.start_ip = (unw_word_t)procedure.start,
-                              .end_ip = (unw_word_t)procedure.end,
-                              .lsda = (unw_word_t)procedure.lsda,
-                              .handler = (unw_word_t)procedure.personality,
+    *info = (unw_proc_info_t){.start_ip = (unw_word_t)procedure->start,
+                              .end_ip = (unw_word_t)procedure->end,
+                              .lsda = (unw_word_t)procedure->lsda,
+                              .handler = (unw_word_t)procedure->personality,
                               .format = UNW_INFO_FORMAT_TABLE};
     return 0;
+}
+
+int translate_frame_procedure(const unspool_cursor *cursor, unw_proc_info_t *info)
+{
+    unspool_procedure procedure;
+    return describe(unspool_cursor_procedure(cursor, &procedure), &procedure, info);
+}
+
+int translate_procedure(unspool_space *space, uint64_t address, unw_proc_info_t *info)
+{
+    unspool_procedure procedure;
+    return describe(unspool_space_procedure(space, address, &procedure), &procedure, info);
 }
 
 int translate_name(unspool_space *space, uint64_t address, char *name, size_t size,

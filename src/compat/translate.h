@@ -15,13 +15,9 @@ const struct compat_register *translate_register(unw_regnum_t number);
 int translate_integer(const unspool_cursor *cursor, unw_regnum_t number, unw_word_t *value);
 int translate_float(const unspool_cursor *cursor, unw_regnum_t number, unw_fpreg_t *value);
 
-/* Makes a cursor that is good for nothing but questions about `address`. */
-void translate_address(unspool_cursor *cursor, unspool_space *space, void *argument,
-                       uint64_t address);
-
-/* Describes the function that holds `address`, with no `unwind_info`. */
-int translate_procedure(unspool_space *space, void *argument, uint64_t address,
-                        unw_proc_info_t *info);
+/* Describe the function of a frame, or the one that holds `address`, with no `unwind_info`. */
+int translate_frame_procedure(const unspool_cursor *cursor, unw_proc_info_t *info);
+int translate_procedure(unspool_space *space, uint64_t address, unw_proc_info_t *info);
 
 /* Name the function or the module that holds `address`. `offset` may be NULL. */
 int translate_name(unspool_space *space, uint64_t address, char *name, size_t size,

@@ -168,6 +168,13 @@ static void a_name_and_a_table_registered_apart_are_joined(void)
     }
 }
 
+static void a_table_needs_no_valid_name(void)
+{
+    unw_dyn_info_t info = generate(24, (const char *)8);
+    _U_dyn_register(&info);
+    CHECK(is_known());
+}
+
 static void a_damaged_table_registers_nothing(void)
 {
     unw_dyn_info_t info = generate(24, "damaged");
@@ -188,6 +195,7 @@ int main(int argc, char **argv)
         LIVE_CASE(every_table_format_gives_whole_named_walks),
         LIVE_CASE(replaced_code_is_walked_by_its_own_rules),
         LIVE_CASE(a_name_and_a_table_registered_apart_are_joined),
+        LIVE_CASE(a_table_needs_no_valid_name),
         LIVE_CASE(a_damaged_table_registers_nothing),
     };
     return live_main(argc, argv, cases, LENGTH(cases));

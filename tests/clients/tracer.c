@@ -102,6 +102,14 @@ static void start_at(unw_cursor_t *cursor, unw_addr_space_t space, void *argumen
         CHECK_EQUAL(unw_step(cursor), 1);
 }
 
+static int cover_row(void *covered, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+    (void)state, (void)size;
+    CHECK_EQUAL(start, *(unw_word_t *)covered);
+    *(unw_word_t *)covered = end;
+    return 0;
+}
+
 static void check_stack(unw_addr_space_t space, void *argument)
 {
     unw_cursor_t cursor;
@@ -109,6 +117,8 @@ static void check_stack(unw_addr_space_t space, void *argument)
     unw_proc_info_t info;
     CHECK_EQUAL(unw_get_proc_info(&cursor, &info), 0);
     CHECK_EQUAL(info.start_ip, (uintptr_t)middle);
+    CHECK_EQUAL(unw_reg_states_iterate(&cursor, cover_row, &info.start_ip), 0);
+    CHECK_EQUAL(info.start_ip, info.end_ip);
 
     for (int i = 0; i < DEPTH; i++) {
         char name[32];
@@ -154,6 +164,25 @@ static void a_traced_child_is_followed_through_dlopen(void)
     CHECK(unw_init_remote(&cursor, space, thread) < 0);
     _UPT_destroy(thread);
     unw_destroy_addr_space(space);
+}
+
+static void a_linkage_table_is_told_from_other_code(void)
+{
+    pid_t child = start_child();
+    unw_cursor_t cursor;
+    start_at(&cursor, unw_create_addr_space(&_UPT_accessors, 0), _UPT_create(child), noted[0]);
+    CHECK_EQUAL(unw_is_plt_entry(&cursor), 0);
+
+    /* The linker puts the table right after .init, which is one small function. */
+    extern const char _init[];
+    int inside = 0;
+    for (unw_word_t offset = 1; offset < 128; offset++) {
+        CHECK_EQUAL(unw_set_reg(&cursor, UNW_REG_IP, (unw_word_t)_init + offset), 0);
+        CHECK(offset > 8 || !unw_is_plt_entry(&cursor));
+        inside += unw_is_plt_entry(&cursor);
+    }
+    CHECK(inside > 32);
+    end_child(child);
 }
 
 static void a_thread_that_is_not_traced_is_an_error(void)
@@ -412,6 +441,7 @@ int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
         LIVE_CASE(a_traced_child_is_followed_through_dlopen),
+        LIVE_CASE(a_linkage_table_is_told_from_other_code),
         LIVE_CASE(a_thread_that_is_not_traced_is_an_error),
         LIVE_CASE(kept_unwind_info_outlives_its_space_and_its_process),
         LIVE_CASE(each_way_to_find_tables_walks_the_stack),
