@@ -179,7 +179,7 @@ static void an_unloaded_library_is_no_module(void)
                 UNSPOOL_ERROR_NOT_FOUND);
 }
 
-#ifndef __arm__ /* There, the loader has no unwind tables. */
+#if !defined(__arm__) && !defined(__riscv) /* There, Debian's loader has no unwind tables. */
 static uintptr_t beyond_loader;
 static int loader_walks;
 
@@ -219,7 +219,7 @@ int main(int argc, char **argv)
         LIVE_CASE(another_library_with_no_build_id),
         LIVE_CASE(another_library_under_the_same_path),
         LIVE_CASE(an_unloaded_library_is_no_module),
-#ifndef __arm__
+#if !defined(__arm__) && !defined(__riscv)
         LIVE_CASE(inside_dlopen_and_dlclose),
 #endif
 #endif

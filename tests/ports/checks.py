@@ -59,6 +59,8 @@ TABLE = {
         "large-file": large_file,
     },
     i386: each_cpu(i386) | {
+        # With four registers pinned, clang has too few left to keep them in place.
+        "clang-program": live(compiler=clang_for(i386), tests=["live/stacks"]),
         "no-section-headers": live(tests=NAMELESS, edit=remove_section_headers),
         "exceptions": script("runtime/exceptions.sh"),
         "marks": marks("IBT, SHSTK"),

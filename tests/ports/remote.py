@@ -23,7 +23,7 @@ def cfi(build, folder):
     if build.name == "arm":
         files = [build.compile(folder / "registers.so", "tests/ports/registers.c", "-g", "-shared")]
     else:
-        files = [f"/usr/{build.triplet}/lib/{name}" for name in ("libc.so.6", "libm.so.6")]
+        files = [f"/usr/{build.triplet}/lib/{name}" for name in ("libc.so.6", "libstdc++.so.6")]
     files.append(build.folder / ".libs/libunspool.so")
     run(sys.executable, SOURCE / "tests/cli/readelf.py", *files,
         env=os.environ | {"UNSPOOL": str(UNSPOOL)})
