@@ -136,7 +136,7 @@ static ALWAYS_INLINE bool log_quickly(struct probe_event event)
 static ALWAYS_INLINE void log_probe(unsigned type, const char *text, const uint64_t *values,
                                     const void *site)
 {
-    const struct event_layout *layout = format_layout(type);
+    const struct event_layout *layout = format_find_layout(type);
     if (!layout || !layout->probe_class)
         return;
     size_t size = text && layout->varies ? strnlen(text, UNSPOOL_TRACE_TEXT_MAX) : 0;

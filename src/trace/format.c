@@ -1,10 +1,10 @@
 /* The table of event layouts, and the parts of a log that are built from it. */
 #include "trace/format.h"
 
-#define INDEX(type) ((type) < FIRST_OWN_EVENT ? (type) : (type)-FIRST_OWN_EVENT + LAYOUT_GHC_COUNT)
 #define SUM(a, b, c, d, e, ...) ((a) + (b) + (c) + (d) + (e))
 #define LAYOUT(type, text, class, varies, ...)                                                     \
-    [INDEX((int)(type))] = {text, class, {__VA_ARGS__}, SUM(__VA_ARGS__, 0, 0, 0, 0, 0), varies}
+    [LAYOUT_INDEX((int)(type))] = {                                                                \
+        text, class, {__VA_ARGS__}, SUM(__VA_ARGS__, 0, 0, 0, 0, 0), varies}
 #define FIXED(type, text, class, ...) LAYOUT(type, text, class, false, __VA_ARGS__)
 #define VARYING(type, text, class, ...) LAYOUT(type, text, class, true, __VA_ARGS__)
 
@@ -72,7 +72,7 @@ static uint8_t *put_bytes(uint8_t *at, const void *bytes, size_t size)
 /* Stores a type record up to its extra information. */
 static uint8_t *put_type_start(uint8_t *at, unsigned type, size_t extra_size)
 {
-    const struct event_layout *layout = &event_layouts[INDEX(type)];
+    const struct event_layout *layout = format_layout(type);
     size_t length = strlen(layout->description);
     at = put_bytes(at, "etb", TAG_SIZE);
     at = format_put(at, type, 2);
@@ -95,7 +95,7 @@ size_t format_put_header(uint8_t *header, uint64_t epoch)
     uint8_t *at = format_put(put_header_start(header), epoch, 8);
     at = put_bytes(at, "ete", TAG_SIZE);
     for (unsigned type = 0; type < FIRST_OWN_EVENT + LAYOUT_COUNT - LAYOUT_GHC_COUNT; type++) {
-        if (type != EVENT_ORIGIN && format_layout(type))
+        if (type != EVENT_ORIGIN && format_find_layout(type))
             at = put_bytes(put_type_start(at, type, 0), "ete", TAG_SIZE);
     }
     return (size_t)(put_bytes(at, "hetehdredatb", 3 * TAG_SIZE) - header);

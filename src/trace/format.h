@@ -52,16 +52,21 @@ enum {
 };
 extern const struct event_layout event_layouts[LAYOUT_COUNT] __attribute__((visibility("hidden")));
 
-/* Returns the layout of a type, or NULL if it is unknown. */
+#define LAYOUT_INDEX(type)                                                                         \
+    ((type) < FIRST_OWN_EVENT ? (type) : (type)-FIRST_OWN_EVENT + LAYOUT_GHC_COUNT)
+
+/* Returns the layout of a type that is in the table. */
 static inline const struct event_layout *format_layout(unsigned type)
 {
-    unsigned index = type;
-    if (type >= FIRST_OWN_EVENT)
-        index = type - FIRST_OWN_EVENT + LAYOUT_GHC_COUNT;
-    else if (type >= LAYOUT_GHC_COUNT)
+    return &event_layouts[LAYOUT_INDEX(type)];
+}
+
+/* Returns the layout of any type, or NULL if it is unknown. */
+static inline const struct event_layout *format_find_layout(unsigned type)
+{
+    if ((type >= LAYOUT_GHC_COUNT && type < FIRST_OWN_EVENT) || LAYOUT_INDEX(type) >= LAYOUT_COUNT)
         return NULL;
-    return index < LAYOUT_COUNT && event_layouts[index].description[0] ? &event_layouts[index]
-                                                                       : NULL;
+    return format_layout(type)->description[0] ? format_layout(type) : NULL;
 }
 
 /* Stores a number in 1 to 8 bytes, and clobbers the rest of the word. Returns the number's end. */

@@ -112,7 +112,7 @@ static struct reader read_envelope(const unspool_log *log, struct reader *in, un
     uint64_t size = log->sizes[*type];
     if (size == EVENT_SIZE_VARIES)
         size = read_big_endian(in, EVENT_LENGTH_SIZE);
-    const struct event_layout *layout = format_layout(*type);
+    const struct event_layout *layout = format_find_layout(*type);
     if (!log->is_declared[*type] || (layout && size < layout->size))
         reader_fail(in);
     return read_block(in, size);
@@ -237,7 +237,7 @@ int unspool_log_next(unspool_log *log, unspool_event *event)
         unsigned type;
         *event = log->origin;
         struct reader payload = read_envelope(log, &log->block, &type, &event->time);
-        if (!format_layout(type) || type == EVENT_ORIGIN) {
+        if (!format_find_layout(type) || type == EVENT_ORIGIN) {
             stack = 0;
             continue;
         }

@@ -47,7 +47,7 @@ static void report_as_events(const uint8_t *data, size_t size)
         unsigned index = data[i] % LAYOUT_COUNT;
         unsigned type =
             index < LAYOUT_GHC_COUNT ? index : index - LAYOUT_GHC_COUNT + FIRST_OWN_EVENT;
-        const struct event_layout *layout = format_layout(type);
+        const struct event_layout *layout = format_find_layout(type);
         uint64_t time = data[i + 1];
         size_t length = layout && layout->varies ? data[i + 2] : 0;
         uint64_t values[EVENT_VALUES_MAX];
