@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -116,8 +117,24 @@ int system_read_link(const char *path, char *buffer, size_t size)
     return 0;
 }
 
+/* The vector lies at the top of the main stack, where a buffer overflow wipes it out and getauxval
+ * then faults. So it is copied at start-up. Until then, getauxval serves. */
+static uintptr_t auxiliary[AT_SYSINFO_EHDR + 1];
+static atomic_bool is_auxiliary_copied;
+
+__attribute__((constructor)) static void copy_auxiliary(void)
+{
+    for (unsigned long type = 0; type < COUNT_OF(auxiliary); type++)
+        auxiliary[type] = system_auxiliary(type);
+    atomic_store_explicit(&is_auxiliary_copied, true, memory_order_release);
+}
+
 uintptr_t system_auxiliary(unsigned long type)
 {
+    /* Pairs with the release above. */
+    if (type < COUNT_OF(auxiliary) &&
+        atomic_load_explicit(&is_auxiliary_copied, memory_order_acquire))
+        return auxiliary[type];
     int saved = errno;
     uintptr_t value = getauxval(type);
     errno = saved;

@@ -76,6 +76,10 @@ class Run(TestCase):
         self.assertIn("naming failed", report)
         self.assertEqual(frames(run(UNSPOOL, "fix", input=report).stdout)[:2], FAULT)
 
+    def test_a_smashed_stack_still_shows_the_culprit(self):
+        report = run(UNSPOOL, "fix", input=self.crash("smash")).stdout
+        self.assert_in_order(report, "#00: smash (", "the walk stopped")
+
     def test_raw_frames_survive_having_no_memory_or_processes(self):
         self.assertEqual(frames(run(UNSPOOL, "fix", input=self.crash("no_memory")).stdout)[:2], FAULT)
         self.assert_raw_but_fixable(self.crash("no_processes"))

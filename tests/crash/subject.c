@@ -180,6 +180,13 @@ static void wrecked_environment(void)
     fault();
 }
 
+/* Overwrites every frame, the environment and the auxiliary vector, up to the end of the stack. */
+static KEEP void smash(void)
+{
+    for (volatile char *at = __builtin_frame_address(0); forever; at++)
+        *at = 'A';
+}
+
 static void *fault_together(void *unused)
 {
     pthread_barrier_wait(&barrier);
@@ -322,7 +329,7 @@ int main(int argc, char **argv)
         WAY(sandboxed), WAY(deleted), WAY(wrecked_environment), WAY(many_at_once),
         WAY(with_other_threads), WAY(exit_meanwhile), WAY(past_end_of_file), WAY(trap), WAY(sent),
         WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn), WAY(just_unmapped),
-        WAY(earlier_handler),
+        WAY(earlier_handler), WAY(smash),
     };
     /* clang-format on */
     program = argv[0];
