@@ -1,6 +1,8 @@
 /* Works out the caller from what is certain: a plain rule, a signal frame, or a runtime's hook. */
 #include "walk/caller.h"
 
+#include "walk/find.h"
+
 int cursor_read(struct cursor *cursor, unsigned slot, uint64_t *value)
 {
     unspool_space *space = cursor->memory.space;
@@ -113,6 +115,19 @@ static NOINLINE int caller_by_hook(struct cursor *cursor, const struct generated
     return 1;
 }
 
+/* An EXIDX row does not hold in a prologue or an epilogue, where the fallbacks do better. */
+static int check_exidx_step(struct cursor *cursor, int result, struct caller *caller)
+{
+    uint64_t pc = caller->registers.words[SLOT_PC];
+    if (!cursor->provenance.is_interrupted || caller->provenance.is_interrupted ||
+        (result > 0 && is_return_site(cursor->memory.space, &cursor->checked, pc)))
+        return result;
+    caller->registers = cursor->registers;
+    caller->registers.visible_scratch = 0;
+    caller->registers.pc_address = 0;
+    return result < 0 ? result : UNSPOOL_ERROR_NO_UNWIND_DATA;
+}
+
 int caller_by_lookup(struct cursor *cursor, struct caller *caller)
 {
     unspool_space *space = cursor->memory.space;
@@ -128,5 +143,5 @@ int caller_by_lookup(struct cursor *cursor, struct caller *caller)
         result = caller_by_row(cursor, &lookup, caller);
     }
     lookup_release(&lookup);
-    return result;
+    return lookup.kind == LOOKUP_EXIDX ? check_exidx_step(cursor, result, caller) : result;
 }

@@ -89,10 +89,31 @@ static NOINLINE int pack_lookup(const struct arch *arch, const struct lookup *lo
     if (!row.is_signal_frame || row.count > 2)
         finding->facts |= FACT_HAS_ROW;
     finding->may_precede_function = lookup->kind == LOOKUP_FDE && lookup->address + 1 == fde->end;
-    /* An EXIDX entry has no end, so it also covers whatever follows without one. */
+    bool ends_entry = lookup->kind == LOOKUP_EXIDX && lookup->address + 1 == row.end;
     finding->is_settled_by_tables =
-        lookup->kind == LOOKUP_FDE && !row.is_signal_frame && !finding->may_precede_function;
+        !row.is_signal_frame && !finding->may_precede_function && !ends_entry;
     return 0;
+}
+
+static bool is_at_edge(unspool_space *space, uint64_t address, uint64_t room)
+{
+    uint8_t code[EDGE_CODE_SIZE] = {0};
+    return space->arch->lacks_frame &&
+           read_code(space, address, code, (size_t)min_u64(sizeof code, room)) &&
+           space->arch->lacks_frame(code);
+}
+
+/* EXIDX describes a function's body, but a signal can also land in its prologue or epilogue. Such
+ * a row is applied the slow way, which checks the result. Only an interrupted pc gives an even key.
+ */
+static void doubt_exidx(unspool_space *space, const struct lookup *lookup, struct finding *finding)
+{
+    if (lookup->kind != LOOKUP_EXIDX || lookup->address % 2 != 0 ||
+        (finding->facts & FACT_SIGNAL_FRAME))
+        return;
+    bool lacks_frame = is_at_edge(space, lookup->address, EDGE_CODE_SIZE);
+    finding->rule =
+        rule_special(ACTION_ROW, lacks_frame ? ACTION_FRAME_EDGE : ACTION_ROW, finding->facts);
 }
 
 static int describe_lookup(unspool_space *space, const struct lookup *lookup,
@@ -102,17 +123,15 @@ static int describe_lookup(unspool_space *space, const struct lookup *lookup,
     if (lookup->kind == LOOKUP_HOOK) {
         finding->rule = rule_special(ACTION_HOOK, ACTION_HOOK, FACT_IN_CODE);
     } else if (lookup->kind == LOOKUP_FRAME_POINTER) {
-        uint8_t code[EDGE_CODE_SIZE] = {0};
-        size_t size = (size_t)min_u64(sizeof code, lookup->code.end - lookup->address);
-        bool is_at_edge =
-            lookup->address == lookup->code.start ||
-            (space->arch->lacks_frame && read_code(space, lookup->address, code, size) &&
-             space->arch->lacks_frame(code));
+        bool lacks_frame = lookup->address == lookup->code.start ||
+                           is_at_edge(space, lookup->address, lookup->code.end - lookup->address);
         finding->rule =
-            rule_special(ACTION_FRAME_RECORD, is_at_edge ? ACTION_FRAME_EDGE : ACTION_FRAME_RECORD,
+            rule_special(ACTION_FRAME_RECORD, lacks_frame ? ACTION_FRAME_EDGE : ACTION_FRAME_RECORD,
                          FACT_IN_CODE);
     } else {
         int error = pack_lookup(space->arch, lookup, finding);
+        if (!error)
+            doubt_exidx(space, lookup, finding);
         if (error != UNSPOOL_ERROR_NO_UNWIND_DATA)
             return error;
         finding->facts = facts_of(space, lookup);
