@@ -25,7 +25,7 @@ static int print_thread(unspool_space *space, unspool_symbolizer *symbolizer,
     int stop = unspool_cursor_init_thread(&cursor, threads, index);
     if (stop == 0)
         count = unspool_cursor_backtrace(&cursor, frames, MAX_FRAMES, &stop);
-    dprintf(STDOUT_FILENO, "Thread %d, up to: %s\n", thread->id, unspool_stop_text(stop));
+    dprintf(STDOUT_FILENO, "Thread %d, up to: %s\n", thread->tid, unspool_stop_text(stop));
     return unspool_print_frames(STDOUT_FILENO, space, symbolizer, frames, count, 0);
 }
 

@@ -7,7 +7,7 @@
 
 UNSPOOL_BEGIN_DECLS
 
-#define UNSPOOL_CACHE_MAX_ENTRIES (1 << 20)
+#define UNSPOOL_CACHE_ENTRIES_MAX (1 << 20)
 
 /* What a cache stores: plain bytes that refer to nothing. A rule carries its own generation, so a
  * cache never has to be told of a flush. */
@@ -62,7 +62,7 @@ UNSPOOL_API const unspool_cache *unspool_cache_none(void);
 UNSPOOL_API int unspool_cache_init_in_memory(unspool_cache *cache, void *memory, size_t size);
 
 /* Sets the size of the built-in cache, while others walk. It rounds `entries`, from 1 to
- * UNSPOOL_CACHE_MAX_ENTRIES, up to a power of two.
+ * UNSPOOL_CACHE_ENTRIES_MAX, up to a power of two.
  *
  * Returns the new size, or a negative unspool_error, which leaves the cache as it was.
  *

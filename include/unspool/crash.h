@@ -34,7 +34,7 @@ typedef struct unspool_crash_options {
     /* A file to append reports to instead. It is copied, and opened only at a crash. */
     const char *path;
     /* How long naming one frame may take before the rest are written raw. The default is 10000. */
-    unsigned timeout_milliseconds;
+    unsigned timeout_ms;
     unspool_crash_hook *hook;
     void *data; /* Passed to `hook`. */
 } unspool_crash_options;

@@ -67,12 +67,12 @@ typedef struct unspool_space_callbacks {
 typedef struct unspool_threads unspool_threads;
 
 typedef struct unspool_thread {
-    int id;
+    int tid;
     int signal; /* In a core file, the signal that the thread was taking; otherwise 0. */
     /* 0, or why it has no registers: UNSPOOL_ERROR_BUSY if it could not be stopped in time. */
     int error;
     /* It is in uninterruptible sleep, so only its pc and stack pointer are known. */
-    bool is_partial;
+    bool partial;
     char name[16];       /* "" if unknown. */
     uint64_t stopped_ns; /* How long we kept it from running. */
     uint64_t reserved[2];
@@ -85,7 +85,7 @@ typedef struct unspool_threads_options {
     int only_thread;     /* Leave every thread but this one alone. */
 } unspool_threads_options;
 
-/* Opens the live process that the thread `id` belongs to. It neither attaches to the process nor
+/* Opens the live process that the thread `tid` belongs to. It neither attaches to the process nor
  * stops it. One space serves all its threads, and follows it through dlopen, dlclose and exec.
  * `options` may be NULL.
  *
@@ -93,7 +93,7 @@ typedef struct unspool_threads_options {
  * UNSPOOL_ERROR_PERMISSION, or another negative unspool_error.
  *
  * Not async-signal-safe. */
-UNSPOOL_API int unspool_space_open_process(int id, const unspool_space_options *options,
+UNSPOOL_API int unspool_space_open_process(int tid, const unspool_space_options *options,
                                            unspool_space **space);
 
 /* Opens a core file, from the kernel or from gcore. A truncated one gives what it holds, with a
@@ -150,14 +150,14 @@ UNSPOOL_API int unspool_space_remove_mappings(unspool_space *space, uint64_t sta
  * Not async-signal-safe. */
 UNSPOOL_API void unspool_space_refresh(unspool_space *space);
 
-/* Starts a cursor at the thread `id` of a live process. The calling thread must be its tracer, and
+/* Starts a cursor at the thread `tid` of a live process. The calling thread must be its tracer, and
  * must keep it in a ptrace stop for as long as the cursor is used.
  *
  * Returns 0, UNSPOOL_ERROR_NO_PROCESS if it is not our stopped tracee, or another negative
  * unspool_error.
  *
  * Not async-signal-safe. */
-UNSPOOL_API int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int id);
+UNSPOOL_API int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int tid);
 
 /* Starts a cursor from the target's general registers as its kernel lays them out for NT_PRSTATUS:
  * struct user_regs_struct, which is also how an eBPF program's struct pt_regs begins on 64-bit

@@ -9,7 +9,7 @@ enum {
     ENTRIES_PER_MISS = 3,
     /* An entry takes only GENERATION_STEP writes in one generation, so misses move the clock on. */
     MISSES_PER_GENERATION = 64,
-    LARGE_TABLE_SIZE = UNSPOOL_CACHE_MAX_ENTRIES * sizeof(struct cache_entry),
+    LARGE_TABLE_SIZE = UNSPOOL_CACHE_ENTRIES_MAX * sizeof(struct cache_entry),
 };
 
 /* Counts generations. It has 55 bits in a stamp: years of nothing but flushing. */
@@ -154,7 +154,7 @@ static void flush_and_discard(struct cache *cache)
 
 int cache_resize(struct cache *cache, size_t entries)
 {
-    if (entries == 0 || entries > UNSPOOL_CACHE_MAX_ENTRIES)
+    if (entries == 0 || entries > UNSPOOL_CACHE_ENTRIES_MAX)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     unsigned order = 0;
     while ((size_t)1 << order < entries)

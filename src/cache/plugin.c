@@ -109,7 +109,7 @@ int unspool_cache_init_in_memory(unspool_cache *cache, void *memory, size_t size
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     size_t room = (size - overhead) / sizeof(struct cache_entry);
     size_t entries = CACHE_WAYS;
-    while (2 * entries <= min_size(room, UNSPOOL_CACHE_MAX_ENTRIES))
+    while (2 * entries <= min_size(room, UNSPOOL_CACHE_ENTRIES_MAX))
         entries *= 2;
 
     struct memory_cache *own = (struct memory_cache *)(void *)((char *)memory + padding);

@@ -17,8 +17,7 @@ static const char *describe_stop(int stop)
 
 static bool share_a_label(const unspool_thread *a, const unspool_thread *b)
 {
-    return strcmp(a->name, b->name) == 0 && a->signal == b->signal &&
-           a->is_partial == b->is_partial;
+    return strcmp(a->name, b->name) == 0 && a->signal == b->signal && a->partial == b->partial;
 }
 
 static void print_label(const unspool_thread *thread)
@@ -30,7 +29,7 @@ static void print_label(const unspool_thread *thread)
     }
     if (thread->signal)
         printf(" [signal %d]", thread->signal);
-    if (thread->is_partial)
+    if (thread->partial)
         fputs(" [uninterruptible]", stdout);
 }
 
@@ -43,7 +42,7 @@ static void print_heading(const struct stack_set *set, const struct stack *stack
     for (size_t left = stack->thread_count; left > 0; left--) {
         const unspool_thread *thread = unspool_threads_get(set->threads, index);
         index = set->members[index].next_thread;
-        printf("%d", thread->id);
+        printf("%d", thread->tid);
         if (left == 1 || !share_a_label(thread, unspool_threads_get(set->threads, index)))
             print_label(thread);
         fputs(left == 1 ? ":" : ", ", stdout);
@@ -164,7 +163,7 @@ int stack_set_print_json(const struct stack_set *set, unspool_symbolizer *symbol
         const unspool_thread *thread = unspool_threads_get(set->threads, i);
         const struct stack *stack = &set->stacks[set->members[i].stack];
         char **text = &rendered[set->members[i].stack];
-        printf("%s\n  {\"tid\": %d", i ? "," : "", thread->id);
+        printf("%s\n  {\"tid\": %d", i ? "," : "", thread->tid);
         put_string_member(stdout, "name", thread->name);
         if (thread->signal)
             printf(", \"signal\": %d", thread->signal);

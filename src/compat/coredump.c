@@ -78,7 +78,7 @@ void _UCD_select_thread(struct UCD_info *core, int index)
 
 pid_t _UCD_get_pid(struct UCD_info *core)
 {
-    return unspool_threads_get(core->threads, core->selected)->id;
+    return unspool_threads_get(core->threads, core->selected)->tid;
 }
 
 int _UCD_get_cursig(struct UCD_info *core)

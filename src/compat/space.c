@@ -95,8 +95,8 @@ int unw_set_cache_size(unw_addr_space_t space, size_t entries, int flags)
         return -UNW_EUNSPEC;
     if (entries == 0)
         entries = 1;
-    if (entries > UNSPOOL_CACHE_MAX_ENTRIES)
-        entries = UNSPOOL_CACHE_MAX_ENTRIES;
+    if (entries > UNSPOOL_CACHE_ENTRIES_MAX)
+        entries = UNSPOOL_CACHE_ENTRIES_MAX;
 
     int result;
     if (space->is_local) {

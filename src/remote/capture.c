@@ -141,7 +141,7 @@ static int take_state(struct process *process, const struct halted *halted, stru
             return error;
     }
     thread->state = state;
-    thread->description.is_partial = halted->outcome == HALT_ASLEEP;
+    thread->description.partial = halted->outcome == HALT_ASLEEP;
     thread->stack.length = 0;
     return 0;
 }
@@ -157,12 +157,13 @@ static void walk_thread(struct unspool_threads *threads, struct thread *thread)
 
 static int compare_threads(const void *a, const void *b)
 {
-    return ((const struct thread *)a)->description.id - ((const struct thread *)b)->description.id;
+    return ((const struct thread *)a)->description.tid -
+           ((const struct thread *)b)->description.tid;
 }
 
 static struct thread *find_thread(const struct unspool_threads *threads, int id)
 {
-    const struct thread key = {.description.id = id};
+    const struct thread key = {.description.tid = id};
     return threads->list.count == 0 ? NULL
                                     : bsearch(&key, threads->list.items, threads->list.count,
                                               sizeof key, compare_threads);
@@ -189,7 +190,7 @@ static int visit_first(void *data, const struct halted *halted)
 {
     struct capturing *capturing = data;
     struct thread *thread = &capturing->threads->list.items[capturing->threads->list.count];
-    *thread = (struct thread){.description.id = halted->id};
+    *thread = (struct thread){.description.tid = halted->id};
     capturing->expected--;
     int error = take_state(capturing->process, halted, thread);
     if (error && error != UNSPOOL_ERROR_BUSY)
@@ -232,10 +233,10 @@ static void complete_copies(struct capturing *capturing, struct halt_job job)
     LIST_OF(int) wanting = {0};
     for (size_t i = 0; i < threads->list.count; i++) {
         struct thread *thread = &threads->list.items[i];
-        procfs_read_name(thread->description.id, thread->description.name,
+        procfs_read_name(thread->description.tid, thread->description.name,
                          sizeof thread->description.name);
         walk_thread(threads, thread);
-        if (thread->needs_more && !LIST_APPEND(&wanting, thread->description.id))
+        if (thread->needs_more && !LIST_APPEND(&wanting, thread->description.tid))
             break;
     }
     job.only = wanting.items;

@@ -251,7 +251,7 @@ static void name_main_thread(struct core_notes *notes)
 {
     for (size_t i = 0; i < notes->threads.count; i++) {
         unspool_thread *thread = &notes->threads.items[i].description;
-        if (thread->id == notes->process)
+        if (thread->tid == notes->process)
             memcpy(thread->name, notes->name, sizeof thread->name);
     }
 }

@@ -21,7 +21,7 @@ static int read_status_note(struct core_notes *notes, const struct arch *arch, s
     reader_seek(&in, STATUS_SIGNAL_OFFSET);
     int signal = read_u16(&in);
     reader_seek(&in, STATUS_MASKS_OFFSET + 2U * arch->word_size);
-    thread.description.id = (int)read_u32(&in);
+    thread.description.tid = (int)read_u32(&in);
     read_bytes(&in, 3 * sizeof(uint32_t) + 8U * arch->word_size); /* Three IDs, four timevals. */
     /* The kernel repeats the signal for every thread, but only the first took it. */
     thread.description.signal = notes->threads.count == 0 ? signal : 0;

@@ -373,10 +373,10 @@ static int locate_perf_map(struct process *process, const struct task_status *st
                            status->inner_process);
 }
 
-int unspool_space_open_process(int id, const unspool_space_options *options, unspool_space **space)
+int unspool_space_open_process(int tid, const unspool_space_options *options, unspool_space **space)
 {
     struct task_status status;
-    int error = id > 0 ? procfs_read_status(id, &status) : UNSPOOL_ERROR_NO_PROCESS;
+    int error = tid > 0 ? procfs_read_status(tid, &status) : UNSPOOL_ERROR_NO_PROCESS;
     if (error)
         return error;
     struct process_memory memory = {status.process, status.process, .descriptor = -1};
@@ -385,7 +385,7 @@ int unspool_space_open_process(int id, const unspool_space_options *options, uns
     if (error && process_memory_switch_thread(&memory))
         error = read_architecture(memory.thread, &arch);
     if (error)
-        return status.has_exited && memory.thread == id ? UNSPOOL_ERROR_NO_PROCESS : error;
+        return status.has_exited && memory.thread == tid ? UNSPOOL_ERROR_NO_PROCESS : error;
     struct remote *remote;
     error = remote_create(&process_backend, arch, sizeof(struct process), options, &remote);
     if (error)
@@ -414,13 +414,13 @@ void unspool_space_refresh(unspool_space *space)
         process_begin_epoch(process);
 }
 
-int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int id)
+int unspool_cursor_init_traced(unspool_cursor *cursor, unspool_space *space, int tid)
 {
     struct process *process = process_of(space);
     if (!process)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     struct thread_state state;
-    int error = process_read_registers(process, id, &state);
+    int error = process_read_registers(process, tid, &state);
     if (error)
         return error;
     process_begin_epoch(process);

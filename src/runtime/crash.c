@@ -182,9 +182,8 @@ static void apply_options(const unspool_crash_options *options)
     text_add(&path, options->path ? options->path : "");
     report->others = options->flags & UNSPOOL_CRASH_ALL_THREADS ? roll_call : NULL;
     report->isolation.kept_descriptor = report->options.descriptor;
-    report->isolation.timeout_milliseconds = options->timeout_milliseconds
-                                                 ? options->timeout_milliseconds
-                                                 : DEFAULT_TIMEOUT_MILLISECONDS;
+    report->isolation.timeout_ms =
+        options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MILLISECONDS;
 }
 
 static void hook_signals(void)

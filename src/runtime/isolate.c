@@ -62,8 +62,8 @@ static void free_descriptors(int kept)
 void isolate_note_progress(const struct isolation *isolation)
 {
     /* The kernel's struct itimerval, which has longs whatever the size of time_t. */
-    long timer[4] = {0, 0, (long)(isolation->timeout_milliseconds / 1000),
-                     (long)(isolation->timeout_milliseconds % 1000) * 1000};
+    long timer[4] = {0, 0, (long)(isolation->timeout_ms / 1000),
+                     (long)(isolation->timeout_ms % 1000) * 1000};
     system_call(SYS_setitimer, ITIMER_REAL, timer, NULL);
 }
 

@@ -10,7 +10,7 @@
 
 struct isolation {
     char *stack; /* From signal_stack_map. */
-    unsigned timeout_milliseconds;
+    unsigned timeout_ms;
     int kept_descriptor; /* Others may be closed in the helper, to make room. */
 };
 

@@ -458,7 +458,7 @@ static void cache_controls_reach_the_cache(void)
 
     CHECK_EQUAL(unw_set_cache_size(unw_local_addr_space, 0, 0), 0);
     CHECK_EQUAL(unw_set_cache_size(unw_local_addr_space, (size_t)-1, 0), 0);
-    CHECK_EQUAL(cache_entries(), UNSPOOL_CACHE_MAX_ENTRIES);
+    CHECK_EQUAL(cache_entries(), UNSPOOL_CACHE_ENTRIES_MAX);
 }
 
 static KEEP void walk_through_local_accessors(void)

@@ -70,7 +70,7 @@ int main(int argc, char **argv)
         sigaction(SIGSEGV, &action, NULL);
 
     unspool_crash_options options = {.size = sizeof options, .hook = hook, .data = way};
-    options.timeout_milliseconds = strcmp(way, "hook_hangs") == 0 ? 500 : 0;
+    options.timeout_ms = strcmp(way, "hook_hangs") == 0 ? 500 : 0;
     if (unspool_crash_install(NULL) != 0 || unspool_crash_install(&options) != 0)
         return 93;
     options.flags = 1U << 20;

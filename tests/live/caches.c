@@ -105,7 +105,7 @@ static void a_refused_size_changes_nothing(void)
 {
     uint64_t entries = counters().entries;
     CHECK(unspool_cache_resize(SPACE, 0) < 0);
-    CHECK(unspool_cache_resize(SPACE, UNSPOOL_CACHE_MAX_ENTRIES + 1) < 0);
+    CHECK(unspool_cache_resize(SPACE, UNSPOOL_CACHE_ENTRIES_MAX + 1) < 0);
     CHECK(unspool_cache_resize(SPACE, SIZE_MAX) < 0);
     CHECK_EQUAL(counters().entries, entries);
 }

@@ -327,7 +327,7 @@ static void the_first_walk_needs_no_memory_or_descriptor(void)
     run_in_handler(BACKTRACE);
     run_in_handler(CURSOR);
 
-    int result = unspool_cache_resize(unspool_space_local(), UNSPOOL_CACHE_MAX_ENTRIES);
+    int result = unspool_cache_resize(unspool_space_local(), UNSPOOL_CACHE_ENTRIES_MAX);
     CHECK_EQUAL(result, UNSPOOL_ERROR_NO_MEMORY);
     run_in_handler(BACKTRACE);
 }

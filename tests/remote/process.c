@@ -291,7 +291,7 @@ static void captured_threads_outlive_a_child_whose_status_we_keep(void **state)
     assert_int_equal(waitpid(id, &status, 0), id);
     assert_int_equal(WEXITSTATUS(status), 42);
     assert_int_equal(unspool_threads_count(threads), 1);
-    assert_int_equal(unspool_threads_get(threads, 0)->id, id);
+    assert_int_equal(unspool_threads_get(threads, 0)->tid, id);
     assert_null(unspool_threads_get(threads, 1));
     assert_int_equal(unspool_cursor_init_thread(&cursor, threads, 0), 0);
     expect_recorded_frames(&cursor);
