@@ -155,7 +155,7 @@ in_comment || (declaration == "" && /^\/\*/) {
     next
 }
 
-declaration == "" && !/^(typedef|enum|struct|UNSPOOL_(API|PROBE_) )/ &&
+declaration == "" && !/^(typedef|enum|struct|UNSPOOL_(API|INLINE_) )/ &&
     !(/^#define UNSPOOL_[A-Z_]*[A-Z][ (]/ && !/UNSPOOL_(API|BEGIN_DECLS|END_DECLS) /) {
     in_macro = /\\$/
     comment = ""

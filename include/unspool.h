@@ -1,12 +1,14 @@
 /* unspool: a stack unwinder that is fast, safe and right.
  *
  * Conventions:
- * - A function that can fail returns a negative unspool_error. None sets errno, aborts, or prints
- *   unless that is its job.
- * - An object from unspool_*_open* is freed by the matching _close. Everything else is a plain
- *   value that the caller owns.
+ * - A function that can fail returns a negative unspool_error. No result is in errno, which an
+ *   async-signal-safe function leaves alone. None aborts, or prints unless that is its job.
+ * - An object from unspool_*_open* is freed by the matching _close, and the lines from
+ *   unspool_*_strings by free. Everything else is a plain value that the caller owns.
  * - A struct of options or callbacks starts with `size`. Zero the struct and set that to its
  *   sizeof, and the program keeps working when later releases add members.
+ * - A struct that the library fills in ends in `reserved`, where later releases add members.
+ * - A name that ends in an underscore serves the headers themselves, and is not for programs.
  * - Target addresses are uint64_t on every host. */
 #ifndef UNSPOOL_H
 #define UNSPOOL_H

@@ -14,6 +14,8 @@
 #define UNSPOOL_API __attribute__((visibility("default")))
 #endif
 
+#define UNSPOOL_INLINE_ static inline __attribute__((always_inline, no_instrument_function, unused))
+
 #ifdef __cplusplus
 #define UNSPOOL_BEGIN_DECLS extern "C" {
 #define UNSPOOL_END_DECLS }

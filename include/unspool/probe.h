@@ -22,8 +22,6 @@
 #define UNSPOOL_USDT_(count, ...) ((void)0)
 #endif
 
-#define UNSPOOL_PROBE_ static inline __attribute__((always_inline, no_instrument_function, unused))
-
 #ifdef __clang__
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments" /* In <sys/sdt.h>. */
@@ -60,7 +58,7 @@ typedef enum unspool_capset_type {
  * Returns true if one is.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ bool unspool_trace_enabled(unsigned classes)
+UNSPOOL_INLINE_ bool unspool_trace_enabled(unsigned classes)
 {
 #ifdef UNSPOOL_NO_PROBES
     (void)classes;
@@ -88,7 +86,7 @@ UNSPOOL_PROBE_ bool unspool_trace_enabled(unsigned classes)
 /* Logs a line of text.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_message(const char *text)
+UNSPOOL_INLINE_ void unspool_trace_message(const char *text)
 {
     UNSPOOL_USDT_(1, message, text);
     UNSPOOL_LOG_(UNSPOOL_TRACE_USER, UNSPOOL_EVENT_MESSAGE, text, 0, 0, 0, 0);
@@ -97,7 +95,7 @@ UNSPOOL_PROBE_ void unspool_trace_message(const char *text)
 /* Logs a named moment, which viewers draw across all threads.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_marker(const char *text)
+UNSPOOL_INLINE_ void unspool_trace_marker(const char *text)
 {
     UNSPOOL_USDT_(1, marker, text);
     UNSPOOL_LOG_(UNSPOOL_TRACE_USER, UNSPOOL_EVENT_MARKER, text, 0, 0, 0, 0);
@@ -106,7 +104,7 @@ UNSPOOL_PROBE_ void unspool_trace_marker(const char *text)
 /* Logs an event of a type from unspool_trace_declare. Pass 0 for the fields that it lacks.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_event(int type, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+UNSPOOL_INLINE_ void unspool_trace_event(int type, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     UNSPOOL_USDT_(5, event, type, a, b, c, d);
     UNSPOOL_LOG_(UNSPOOL_TRACE_USER, type, NULL, a, b, c, d);
@@ -115,7 +113,7 @@ UNSPOOL_PROBE_ void unspool_trace_event(int type, uint64_t a, uint64_t b, uint64
 /* Logs that a thread was made.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_thread_create(uint32_t thread)
+UNSPOOL_INLINE_ void unspool_trace_thread_create(uint32_t thread)
 {
     UNSPOOL_USDT_(1, thread_create, thread);
     UNSPOOL_LOG_(UNSPOOL_TRACE_THREAD, UNSPOOL_EVENT_THREAD_CREATE, NULL, thread, 0, 0, 0);
@@ -124,7 +122,7 @@ UNSPOOL_PROBE_ void unspool_trace_thread_create(uint32_t thread)
 /* Gives a thread a name.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_thread_label(uint32_t thread, const char *label)
+UNSPOOL_INLINE_ void unspool_trace_thread_label(uint32_t thread, const char *label)
 {
     UNSPOOL_USDT_(2, thread_label, thread, label);
     UNSPOOL_LOG_(UNSPOOL_TRACE_THREAD, UNSPOOL_EVENT_THREAD_LABEL, label, thread, 0, 0, 0);
@@ -134,7 +132,7 @@ UNSPOOL_PROBE_ void unspool_trace_thread_label(uint32_t thread, const char *labe
  * until its next unspool_trace_thread_stop.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_thread_run(uint32_t thread, uint16_t capability)
+UNSPOOL_INLINE_ void unspool_trace_thread_run(uint32_t thread, uint16_t capability)
 {
     UNSPOOL_USDT_(2, thread_run, thread, capability);
     UNSPOOL_LOG_(UNSPOOL_TRACE_THREAD, UNSPOOL_EVENT_THREAD_RUN, NULL, thread, capability, 0, 0);
@@ -143,7 +141,7 @@ UNSPOOL_PROBE_ void unspool_trace_thread_run(uint32_t thread, uint16_t capabilit
 /* Logs that the caller's capability has stopped running a thread.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_thread_stop(uint32_t thread, unspool_thread_status status)
+UNSPOOL_INLINE_ void unspool_trace_thread_stop(uint32_t thread, unspool_thread_status status)
 {
     UNSPOOL_USDT_(2, thread_stop, thread, status);
     UNSPOOL_LOG_(UNSPOOL_TRACE_THREAD, UNSPOOL_EVENT_THREAD_STOP, NULL, thread, (uint64_t)status, 0,
@@ -153,7 +151,7 @@ UNSPOOL_PROBE_ void unspool_trace_thread_stop(uint32_t thread, unspool_thread_st
 /* Logs that a capability was made. Number them from 0.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capability_create(uint16_t capability)
+UNSPOOL_INLINE_ void unspool_trace_capability_create(uint16_t capability)
 {
     UNSPOOL_USDT_(1, capability_create, capability);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPABILITY_CREATE, NULL, capability, 0, 0,
@@ -163,7 +161,7 @@ UNSPOOL_PROBE_ void unspool_trace_capability_create(uint16_t capability)
 /* Logs that a capability is gone.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capability_delete(uint16_t capability)
+UNSPOOL_INLINE_ void unspool_trace_capability_delete(uint16_t capability)
 {
     UNSPOOL_USDT_(1, capability_delete, capability);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPABILITY_DELETE, NULL, capability, 0, 0,
@@ -173,7 +171,7 @@ UNSPOOL_PROBE_ void unspool_trace_capability_delete(uint16_t capability)
 /* Logs that a set of capabilities was made. Numbers from 2^31 up are the library's.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capset_create(uint32_t set, unspool_capset_type type)
+UNSPOOL_INLINE_ void unspool_trace_capset_create(uint32_t set, unspool_capset_type type)
 {
     UNSPOOL_USDT_(2, capset_create, set, type);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPSET_CREATE, NULL, set, (uint64_t)type,
@@ -183,7 +181,7 @@ UNSPOOL_PROBE_ void unspool_trace_capset_create(uint32_t set, unspool_capset_typ
 /* Logs that a set of capabilities is gone.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capset_delete(uint32_t set)
+UNSPOOL_INLINE_ void unspool_trace_capset_delete(uint32_t set)
 {
     UNSPOOL_USDT_(1, capset_delete, set);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPSET_DELETE, NULL, set, 0, 0, 0);
@@ -192,7 +190,7 @@ UNSPOOL_PROBE_ void unspool_trace_capset_delete(uint32_t set)
 /* Logs that a capability joined a set.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capset_assign(uint32_t set, uint16_t capability)
+UNSPOOL_INLINE_ void unspool_trace_capset_assign(uint32_t set, uint16_t capability)
 {
     UNSPOOL_USDT_(2, capset_assign, set, capability);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPSET_ASSIGN, NULL, set, capability, 0,
@@ -202,7 +200,7 @@ UNSPOOL_PROBE_ void unspool_trace_capset_assign(uint32_t set, uint16_t capabilit
 /* Logs that a capability left a set.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_capset_remove(uint32_t set, uint16_t capability)
+UNSPOOL_INLINE_ void unspool_trace_capset_remove(uint32_t set, uint16_t capability)
 {
     UNSPOOL_USDT_(2, capset_remove, set, capability);
     UNSPOOL_LOG_(UNSPOOL_TRACE_CAPABILITY, UNSPOOL_EVENT_CAPSET_REMOVE, NULL, set, capability, 0,
@@ -212,7 +210,7 @@ UNSPOOL_PROBE_ void unspool_trace_capset_remove(uint32_t set, uint16_t capabilit
 /* Logs the name of generated code, for reports. The library's registry calls it for its code.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_jit_add(uint64_t start, uint64_t size, const char *name)
+UNSPOOL_INLINE_ void unspool_trace_jit_add(uint64_t start, uint64_t size, const char *name)
 {
     UNSPOOL_USDT_(3, jit_add, start, size, name);
     UNSPOOL_LOG_(UNSPOOL_TRACE_JIT, UNSPOOL_EVENT_JIT_ADD, name, start, size, 0, 0);
@@ -221,7 +219,7 @@ UNSPOOL_PROBE_ void unspool_trace_jit_add(uint64_t start, uint64_t size, const c
 /* Logs that the generated code at `start` is gone.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_jit_remove(uint64_t start)
+UNSPOOL_INLINE_ void unspool_trace_jit_remove(uint64_t start)
 {
     UNSPOOL_USDT_(1, jit_remove, start);
     UNSPOOL_LOG_(UNSPOOL_TRACE_JIT, UNSPOOL_EVENT_JIT_REMOVE, NULL, start, 0, 0, 0);
@@ -230,7 +228,7 @@ UNSPOOL_PROBE_ void unspool_trace_jit_remove(uint64_t start)
 /* Logs that an exception was raised. `type` names its type, and may be NULL.
  *
  * Async-signal-safe. */
-UNSPOOL_PROBE_ void unspool_trace_raise(const void *exception, const char *type)
+UNSPOOL_INLINE_ void unspool_trace_raise(const void *exception, const char *type)
 {
     UNSPOOL_USDT_(2, raise, exception, type);
     UNSPOOL_LOG_(UNSPOOL_TRACE_RAISE, UNSPOOL_EVENT_RAISE, type, (uintptr_t)exception, 0, 0, 0);

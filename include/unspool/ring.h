@@ -13,10 +13,11 @@ UNSPOOL_BEGIN_DECLS
 #define UNSPOOL_RING_CALLS_MAX 1024    /* Calls that a thread can keep. */
 #define UNSPOOL_RING_THREADS_MAX 32768 /* Rings in a process. Those of dead threads are reused. */
 
-/* One call in a ring. One member is set and the other is NULL. */
+/* One call in a ring. One pointer is set and the other is NULL. */
 typedef struct unspool_call {
     const void *function; /* An address in the function. */
     const char *label;    /* What unspool_ring_note was given. */
+    uint64_t reserved[2];
 } unspool_call;
 
 /* What the inline functions work on. Its layout is fixed, but it is not for programs to use. */
@@ -25,8 +26,6 @@ struct unspool_ring {
     uint64_t entries[UNSPOOL_RING_CALLS_MAX] __attribute__((aligned(8)));
 };
 #define UNSPOOL_RING_LABEL_ (UINT64_C(1) << 63)
-#define UNSPOOL_RING_INLINE_                                                                       \
-    static inline __attribute__((always_inline, no_instrument_function, unused))
 
 /* How many calls each thread shows, or 0 while the ring is off. See unspool_ring_enable. */
 UNSPOOL_API extern size_t unspool_ring_length;
@@ -66,7 +65,7 @@ UNSPOOL_API void unspool_ring_attach(uint64_t entry);
  * the string should last until the ring is shown.
  *
  * Async-signal-safe. */
-UNSPOOL_RING_INLINE_ void unspool_ring_note(const char *label)
+UNSPOOL_INLINE_ void unspool_ring_note(const char *label)
 {
     UNSPOOL_RING_ADD_((uint64_t)(uintptr_t)label | UNSPOOL_RING_LABEL_);
 }
@@ -74,7 +73,7 @@ UNSPOOL_RING_INLINE_ void unspool_ring_note(const char *label)
 /* Notes a call by an address in the function, native or generated. It is named when it is shown.
  *
  * Async-signal-safe. */
-UNSPOOL_RING_INLINE_ void unspool_ring_note_function(const void *function)
+UNSPOOL_INLINE_ void unspool_ring_note_function(const void *function)
 {
     UNSPOOL_RING_ADD_((uint64_t)(uintptr_t)function);
 }

@@ -132,7 +132,8 @@ UNSPOOL_API int unspool_trace_declare(const char *name, const char *fields, bool
  * ucontext_t that a signal handler receives.
  *
  * Async-signal-safe. */
-UNSPOOL_API void unspool_trace_sample(void *context, uint64_t nanoseconds, unspool_clock clock);
+UNSPOOL_API void unspool_trace_sample(const void *context, uint64_t nanoseconds,
+                                      unspool_clock clock);
 
 /* Writes buffered events to the file. Call it before exec or _exit.
  *
