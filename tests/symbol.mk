@@ -7,3 +7,9 @@ SCRIPT_TESTS += tests/symbol/accuracy.py tests/symbol/api.sh tests/symbol/comman
 BENCHMARKS += bench-symbols
 bench-symbols: unspool$(EXEEXT)
 	@python3 -B $(srcdir)/tests/bench/symbols.py ./unspool$(EXEEXT)
+
+SCRIPT_TESTS += tests/limits/manual.py tests/limits/refusals.py
+
+BENCHMARKS += bench-growth
+bench-growth: unspool$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) python3 -B $(srcdir)/tests/bench/growth.py

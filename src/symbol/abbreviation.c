@@ -46,7 +46,8 @@ static int read_abbreviation(struct reader *in, const struct abbreviation_table 
     unsigned count = 0;
     for (struct specification next; read_specification(in, &next);) {
         if (++count > DWARF_ATTRIBUTES_MAX)
-            return dwarf_note(table->dwarf->context, UNSPOOL_ERROR_LIMIT, "a DIE's attributes");
+            return dwarf_note(table->dwarf->context, UNSPOOL_ERROR_LIMIT,
+                              "a DIE's number of attributes");
         int size = form_size(next.form, table->encoding);
         total += size == FORM_SIZE_VARIES ? ABBREVIATION_SIZE_VARIES : (unsigned)size;
         has_code |= next.name == DW_AT_low_pc || next.name == DW_AT_ranges;

@@ -17,13 +17,12 @@ ABBREVIATIONS = """
     .byte 3, 0x1d, 1, 3, 8, 0x11, 1, 0x12, 0x0b, 0, 0
     .byte 4, 0x2e, 0, 0x31, 0x13, 0x11, 1, 0x12, 0x0b, 0, 0
     .byte 5, 0x2e, 0, 0x55, 0x17, 0, 0
-    .byte 0
 """
 
 
 def limited():
     resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
-    resource.setrlimit(resource.RLIMIT_CPU, (2, 2))
+    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
 
 
 def entry(code, name):
@@ -91,6 +90,10 @@ class Damage(Case):
         self.assertEqual(len(self.answers(deep, [symbol_address(deep, "code")])[0]), 1001)
         self.check_degrades(self.assemble(entry(2, "code") + entry(3, "inlined") * 2000), "code",
                             "nesting of DIEs is past a limit")
+
+    def test_too_many_attributes(self):
+        abbreviation = ".section .debug_abbrev; .byte 6, 0x2e, 0; .rept 300; .byte 0x3f, 0x19; .endr"
+        self.check_degrades(self.assemble(".byte 6", abbreviation), "code", "attributes is past a limit")
 
     def test_a_cycle_of_references(self):
         self.check_degrades(self.assemble("self: .byte 4; .long self - unit; .quad code; .byte 1"),

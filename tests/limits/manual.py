@@ -1,0 +1,27 @@
+"""Each bound in doc/limits.md is the value of its constant, and no public one is left out."""
+import re
+
+from project import HEADERS, SOURCE, finish
+
+CODE = "".join(path.read_text() for path in [*HEADERS, *SOURCE.glob("src/**/*.[ch]")])
+UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+
+
+def value(name):
+    """Works out an enumerator or a macro, which must have one definition."""
+    (text,) = set(re.findall(rf"(?:#define {name} |\b{name} = )(.*?)(?:,|/\*|$)", CODE, re.M))
+    text = re.sub(r"\b[A-Z][A-Z_]+\b", lambda word: str(value(word[0])), text.replace("UINT64_C", ""))
+    return eval(text.replace("/", "//"), {"__builtins__": {}})
+
+
+def problems():
+    page = (SOURCE / "doc/limits.md").read_text()
+    rows = re.findall(r"^\|[^|]*\| ([\d,]+) ?(\w*) \| `(\w+)` \|", page, re.M)
+    for number, unit, name in rows:
+        if int(number.replace(",", "")) * UNITS[unit] != value(name):
+            yield f"{name} is {value(name)}, not {number} {unit}"
+    for name in set(re.findall(r"#define (UNSPOOL_\w*MAX\w*)", CODE)) - {row[2] for row in rows}:
+        yield f"doc/limits.md does not list {name}"
+
+
+finish(problems())
