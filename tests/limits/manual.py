@@ -9,7 +9,9 @@ UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 def value(name):
     """Works out an enumerator or a macro, which must have one definition."""
-    (text,) = set(re.findall(rf"(?:#define {name} |\b{name} = )(.*?)(?:,|/\*|$)", CODE, re.M))
+    texts = set(re.findall(rf"(?:#define {name} |\b{name} = )(.*?)(?:,|/\*|$)", CODE, re.M))
+    assert len(texts) == 1, f"{name} has {len(texts)} definitions"
+    text = texts.pop()
     text = re.sub(r"\b[A-Z][A-Z_]+\b", lambda word: str(value(word[0])), text.replace("UINT64_C", ""))
     return eval(text.replace("/", "//"), {"__builtins__": {}})
 
