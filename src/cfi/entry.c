@@ -111,7 +111,12 @@ int cfi_parse_cie(const struct cfi_format *format, struct cfi_bytes body, struct
     uint8_t version = read_u8(in);
     if ((version != 1 && version != 3 && version != 4) || reader_left(in) > CFI_CIE_SIZE_LIMIT)
         return UNSPOOL_ERROR_BAD_CFI;
-    const char *augmentation = read_string(in);
+    /* It is too short to be worth a call to memchr, and the page fault that a first one costs. */
+    const char *augmentation = (const char *)in->at;
+    while (read_u8(in) != 0)
+        continue;
+    if (in->overrun)
+        return UNSPOOL_ERROR_BAD_CFI;
     /* GCC 2 put a pointer to its exception table here. */
     if (augmentation[0] == 'e' && augmentation[1] == 'h') {
         read_bytes(in, cie->address_size);

@@ -98,12 +98,15 @@ static ALWAYS_INLINE size_t finish(const struct output *output, int result, int 
 size_t local_backtrace(void **pcs, size_t capacity, size_t skip, int *stop,
                        const struct capture *capture)
 {
-    const uintptr_t *words = capture->words;
+    /* The stub has just stored these one by one. A wider load would have to wait for the cache. */
+    const volatile uintptr_t *words = capture->words;
     struct plain_walk walk;
-    walk.frame = (struct plain_frame){words[SLOT_PC] & host_return_address_mask(), words[SLOT_SP],
-                                      words[SLOT_FP], 0};
+    walk.frame.pc = words[SLOT_PC] & host_return_address_mask();
+    walk.frame.sp = words[SLOT_SP];
+    walk.frame.fp = words[SLOT_FP];
+    walk.frame.fp_slot = 0;
     walk.bounds = (struct stack_bounds){0};
-    walk.checked = (struct checked_modules){0};
+    walk.checked.floor = 0;
     walk.use = USE_LIVE_FRAME;
     output_start(&walk.output, pcs, capacity, skip);
     int result = plain_run(&walk);

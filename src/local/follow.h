@@ -6,107 +6,84 @@
 #include "local/memo.h"
 #include "local/plain.h"
 
-static ALWAYS_INLINE struct cache_value step_rule(const struct memo_step *step)
+/* Returns the first place from `place`, up to `end`, whose slot no longer holds the next pc. It copies
+ * the pcs on its way. Every slot lies between the sp and the top, so it is safe to read even if an
+ * earlier one has changed, and one branch can serve a batch. */
+static ALWAYS_INLINE size_t follow_slots(const struct chain *chain, size_t place, size_t end, void **pcs)
 {
-    return (struct cache_value){.first = step->rule};
-}
-
-/* Notes where the steps from `from` up to `to` last saved the frame pointer.
- */
-static ALWAYS_INLINE void find_saved_fp(struct plain_frame *frame, const struct memo_step *from,
-                                        const struct memo_step *to)
-{
-    while (to != from) {
-        to--;
-        if (rule_fp_position(step_rule(to)) != 0) {
-            frame_note_saved_fp(frame, step_rule(to), to->pc_slot);
-            return;
-        }
+    enum { BATCH = 4 };
+    const uintptr_t mask = host_return_address_mask();
+    for (; place + BATCH <= end; place += BATCH, pcs += BATCH) {
+        uintptr_t differences = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < BATCH; i++)
+            differences |= (load_word(chain->pc_slots[place + i]) & mask) ^ chain->pcs[place + i + 1];
+        if (UNLIKELY(differences != 0))
+            break;
+        memcpy(pcs, &chain->pcs[place], BATCH * sizeof *pcs);
     }
-}
-
-/* Checks that a step which uses the frame pointer goes the same way now, and notes what it saves.
- */
-static ALWAYS_INLINE bool fp_leads_to(const struct memo_step *step, struct plain_frame *frame,
-                                      struct stack_bounds bounds)
-{
-    struct cache_value rule = step_rule(step);
-    uintptr_t anchor;
-    frame->sp = step->sp;
-    if (!frame_find_anchor(frame, rule, bounds, &anchor) ||
-        (rule_has(rule, RULE_REALIGNED) ? load_word(anchor) != step[1].sp
-                                        : anchor != step->pc_slot) ||
-        (load_word(step->pc_slot) & host_return_address_mask()) != step[1].pc)
-        return false;
-    frame_note_saved_fp(frame, rule, anchor);
-    return true;
+    for (; place < end && (load_word(chain->pc_slots[place]) & mask) == chain->pcs[place + 1]; place++)
+        *pcs++ = pointer_to(chain->pcs[place]);
+    return place;
 }
 
 /* A registration's rules were checked as a whole when the memo was opened. */
-static ALWAYS_INLINE bool guard_still_holds(struct plain_walk *walk, unsigned guard, uint64_t floor)
+static ALWAYS_INLINE bool guard_still_holds(const struct memo *memo, struct plain_walk *walk, unsigned guard)
 {
-    return guard == GUARD_NONE || guard == GUARD_RANGE ||
-           guard_is_checked(&walk->checked, guard, floor) ||
-           guard_check_module(&local_space_storage, &walk->checked, guard, floor, walk->use);
+    return LIKELY(guard == GUARD_NONE) || guard == GUARD_RANGE || guard_is_checked(&walk->checked, guard, memo->floor) ||
+           guard_check_module(&local_space_storage, &walk->checked, guard, memo->floor, walk->use);
 }
 
-/* Follows usual steps up to `end`, for as long as their slots agree, and returns the first that it
- * did not take.  */
-static ALWAYS_INLINE const struct memo_step *follow_usual(const struct memo_step *step,
-                                                          const struct memo_step *end,
-                                                          uint64_t usual, void ***next)
+/* Returns the first place from `start`, up to `end`, with a condition that fails. Going outward, it
+ * asks about a module only once the stack is known to run through it. */
+static ALWAYS_INLINE size_t follow_conditions(const struct memo *memo, size_t start, size_t end, struct plain_walk *walk)
 {
-    void **out = *next;
-    for (uintptr_t pc = step->pc; LIKELY(step != end); step++) {
-        if (UNLIKELY((step->rule & UNUSUAL_BITS) != usual))
-            break;
-        uintptr_t caller = load_word(step->pc_slot) & host_return_address_mask();
-        if (UNLIKELY(caller != step[1].pc))
-            break;
-        *out++ = pointer_to(pc);
-        pc = caller;
+    const struct conditions *conditions = &memo->conditions;
+    for (size_t i = conditions->counts[start]; i > conditions->counts[end]; i--) {
+        const struct condition *condition = &conditions->list[i - 1];
+        bool holds = LIKELY(condition->slot != 0) ? load_word(condition->slot) == condition->value
+                                                  : guard_still_holds(memo, walk, (unsigned)condition->value);
+        if (UNLIKELY(!holds))
+            return conditions->places[i - 1];
     }
-    *next = out;
-    return step;
+    return end;
 }
 
-/* Follows the kept chain from `start`, which is the walk's frame, for as long as the stack agrees
- * and the output has room. Returns the step that it stopped at. */
-static ALWAYS_INLINE const struct memo_step *
-memo_follow(struct memo *memo, const struct memo_step *start, struct plain_walk *walk)
+static ALWAYS_INLINE bool can_join(const struct memo *memo, struct plain_walk *walk, size_t *place)
 {
-    struct plain_frame frame = walk->frame;
-    void **next = walk->output.next;
-    const struct memo_step *end =
-        start + min_size((size_t)(memo->kept->last - start), (size_t)(walk->output.end - next));
-    const struct memo_step *step = start;
-    uint64_t usual = usual_bits(GUARD_NONE);
-    for (;;) {
-        const struct memo_step *from = step;
-        step = follow_usual(from, end, usual, &next);
-        find_saved_fp(&frame, from, step);
-        if (step == end)
-            break;
-        unsigned guard = rule_guard(step_rule(step));
-        if (usual_bits(guard) != usual) {
-            if (!guard_still_holds(walk, guard, memo->floor))
-                break;
-            usual = usual_bits(guard);
-        } else if (rule_has(step_rule(step), UNUSUAL_FLAGS) &&
-                   fp_leads_to(step, &frame, walk->bounds)) {
-            *next++ = pointer_to(step++->pc);
-        } else {
-            break;
-        }
-    }
-    frame.pc = step->pc;
-    frame.sp = step->sp;
-    walk->frame = frame;
-    walk->output.next = next;
+    const struct conditions *conditions = &memo->conditions;
+    if (!chain_find(memo->kept, &walk->frame, place))
+        return false;
+    if (conditions->needs_fp[*place] &&
+        !(frame_load_fp(&walk->frame, walk->bounds) && walk->frame.fp == conditions->fps[*place]))
+        return false;
+    return guard_still_holds(memo, walk, rule_guard(chain_rule(memo->kept, *place)));
+}
+
+/* Takes the walk on by the kept chain, if that has its frame, for as long as the stack agrees and the
+ * output has room. Returns true if that was all the rest of the stack. */
+static ALWAYS_INLINE bool memo_follow(struct memo *memo, struct plain_walk *walk)
+{
+    const struct chain *kept = memo->kept;
+    size_t start;
+    if (!can_join(memo, walk, &start))
+        return false;
+    void **pcs = walk->output.next;
+    size_t room = (size_t)(walk->output.end - pcs);
+    size_t end = follow_slots(kept, start, min_size(kept->last, start + min_size(room, CHAIN_FRAMES)), pcs);
+    end = follow_conditions(memo, start, end, walk);
     if (memo->followed_to != start)
         memo->followed_from = start;
-    memo->followed_to = step;
-    return step;
+    memo->followed_to = end;
+    walk->frame.pc = kept->pcs[end];
+    walk->frame.sp = kept->sps[end];
+    walk->output.next = pcs + (end - start);
+    if (LIKELY(end == kept->last && kept->ends_stack && end - start < room)) {
+        *walk->output.next++ = pointer_to(walk->frame.pc);
+        return true;
+    }
+    chain_find_saved_fp(kept, start, end, &walk->frame);
+    return false;
 }
 
 #endif

@@ -52,9 +52,11 @@ static const bool loader_can_unload = true;
 static const bool loader_can_unload = false; /* musl's dlclose does nothing. */
 #endif
 
-/* These are the same whoever works them out, so they need no ordering. */
-static _Atomic uintptr_t program_header;
-static _Atomic(const volatile struct r_debug *) debug_list;
+/* These are the same whoever works them out, so they need no ordering. Not starting at 0 keeps them
+ * off the untouched pages of .bss. */
+enum { NOT_YET_KNOWN = 1 };
+static atomic_uintptr_t program_header = NOT_YET_KNOWN;
+static atomic_uintptr_t debug_list = NOT_YET_KNOWN;
 static _Atomic uintptr_t vacant_granules[VACANT_GRANULES];
 
 static bool starts_with_magic(uintptr_t address)
@@ -83,8 +85,8 @@ static uintptr_t find_program_header(void)
 static uintptr_t get_program_header(void)
 {
     uintptr_t header = atomic_load_explicit(&program_header, memory_order_relaxed);
-    if (!header) {
-        header = find_program_header();
+    if (header == NOT_YET_KNOWN) {
+header = find_program_header();
         atomic_store_explicit(&program_header, header, memory_order_relaxed);
     }
     return header;
@@ -111,12 +113,11 @@ static const struct r_debug *find_debug_list(void)
 
 static const volatile struct r_debug *get_debug_list(void)
 {
-    const volatile struct r_debug *list = atomic_load_explicit(&debug_list, memory_order_relaxed);
-    if (!list) {
-        list = find_debug_list();
+    uintptr_t list = atomic_load_explicit(&debug_list, memory_order_relaxed);
+    /* The loader may not have filled in DT_DEBUG yet, so its absence is not kept. */
+    if (list == NOT_YET_KNOWN && (list = (uintptr_t)find_debug_list()) != 0)
         atomic_store_explicit(&debug_list, list, memory_order_relaxed);
-    }
-    return list;
+    return pointer_to(list);
 }
 
 bool loader_is_quiet(void)

@@ -48,9 +48,9 @@ void memo_deal(void)
                       1);
 }
 
-static void empty_chain(struct memo_chain *chain)
+static void empty_chain(struct chain *chain)
 {
-    chain->first = chain->last = &chain->steps[MEMO_HEADROOM];
+    chain->first = chain->last = CHAIN_HEADROOM;
 }
 
 void memo_forget(struct memo *memo)
@@ -63,38 +63,23 @@ void memo_forget(struct memo *memo)
     memo->copied = 0;
 }
 
-static void copy_steps(struct memo_chain *chain, struct memo_step *to, const struct memo_step *from,
-                       size_t count)
-{
-    size_t place = (size_t)(to - chain->steps);
-    for (size_t i = 0; i < count; i++) {
-        to[i] = from[i];
-        chain->index[memo_index_of(from[i].sp)] = (uint8_t)(place + i);
-    }
-}
-
 static size_t followed_count(const struct memo *memo)
 {
-    return memo->followed_from ? (size_t)(memo->followed_to - memo->followed_from) : 0;
-}
-
-static size_t chain_length(const struct memo_chain *chain)
-{
-    return (size_t)(chain->last - chain->first);
+    return memo->followed_to - memo->followed_from;
 }
 
 size_t memo_prepare(struct memo *memo)
 {
-    struct memo_chain *draft = memo->draft;
+    struct chain *draft = memo->draft;
     size_t count = followed_count(memo);
     /* The last place is for the frame that the last step leads to. */
-    size_t room = (size_t)(&draft->steps[MEMO_STEPS - 1] - draft->last);
+    size_t room = CHAIN_FRAMES - 1 - draft->last;
     if (count >= room)
         return 0;
-    copy_steps(draft, draft->last, memo->followed_from, count);
+    chain_copy(draft, draft->last, memo->kept, memo->followed_from, count);
     draft->last += count;
     memo->copied += count;
-    memo->followed_from = memo->followed_to = NULL;
+    memo->followed_from = memo->followed_to = 0;
     return room - count;
 }
 
@@ -112,9 +97,11 @@ static void judge_walk(struct memo *memo, size_t drafted, size_t followed)
 
 static void adopt_draft(struct memo *memo, uintptr_t pc, uintptr_t sp, bool ends_stack)
 {
-    struct memo_chain *draft = memo->draft;
-    *draft->last = (struct memo_step){.pc = pc, .sp = sp};
+    struct chain *draft = memo->draft;
+    draft->pcs[draft->last] = pc;
+    draft->sps[draft->last] = sp;
     draft->ends_stack = ends_stack;
+    chain_derive(draft, &memo->conditions, draft->last, memo->top);
     memo->draft = memo->kept;
     memo->kept = draft;
     memo->rejections = 0;
@@ -123,17 +110,17 @@ static void adopt_draft(struct memo *memo, uintptr_t pc, uintptr_t sp, bool ends
 /* Joins the draft to what was followed after it, by copying whichever is shorter. */
 static void join_chains(struct memo *memo, const struct plain_frame *frame, bool ends_stack)
 {
-    struct memo_chain *kept = memo->kept;
+    struct chain *kept = memo->kept;
     size_t length = chain_length(memo->draft);
-    size_t place = (size_t)(memo->followed_from - kept->steps);
-    const struct memo_step *join = &kept->steps[place];
-    if (length <= place && length <= (size_t)(kept->last - join)) {
-        kept->first = &kept->steps[place - length];
-        copy_steps(kept, kept->first, memo->draft->first, length);
+    size_t join = memo->followed_from;
+    if (length <= join && length <= kept->last - join) {
+        kept->first = join - length;
+        chain_copy(kept, kept->first, memo->draft, memo->draft->first, length);
+        chain_derive(kept, &memo->conditions, join, memo->top);
     } else if (memo_prepare(memo) > 0) {
         adopt_draft(memo, frame->pc, frame->sp, ends_stack);
     } else {
-        adopt_draft(memo, join->pc, join->sp, false);
+        adopt_draft(memo, kept->pcs[join], kept->sps[join], false);
     }
 }
 

@@ -12,7 +12,6 @@ struct run {
     struct plain_walk *walk;
     struct memo *memo;
     struct cache_table table;
-    unsigned guard; /* One that is known to hold. */
 };
 
 /* Why the inner loop stopped. */
@@ -27,25 +26,41 @@ static ALWAYS_INLINE bool anchor_by_hint(const struct plain_frame *frame, struct
                                          uint64_t usual, uintptr_t *anchor)
 {
     uintptr_t words = atomic_load_explicit(hint_for(frame->pc), memory_order_relaxed);
-    *anchor = frame->sp + words * WORD_SIZE - WORD_SIZE;
-    HIDE_VALUE(*anchor);
+    *anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
+    /* Or the compiler might work the anchor out from the rule, once it knows that they agree. */
+    HIDE_VALUE(words);
     /* With HINT_NONE the borrow sets bits that the mask clears, so no rule is equal. */
     return (rule.first & (UNUSUAL_BITS | UINT32_MAX)) ==
            usual + (uint64_t)words * WORD_SIZE - WORD_SIZE;
 }
 
-static ALWAYS_INLINE bool find_usual_anchor(struct plain_frame *frame, struct cache_value rule,
-                                            uint64_t usual, struct stack_bounds bounds,
-                                            uintptr_t *anchor)
+/* Takes a rule with another guard as usual from now on, if that guard is known to hold. */
+static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *hit, uintptr_t address, uint64_t *usual)
 {
-    if (HOST_CALL_PUSHES && LIKELY(anchor_by_hint(frame, rule, usual, anchor)))
-        return LIKELY(*anchor <= bounds.top - WORD_SIZE);
-    if ((rule.first & UNUSUAL_BITS & ~((uint64_t)RULE_BASE_IS_FP << 32)) != usual)
+    unsigned guard = rule_guard(hit->value);
+    if (!guard_holds(&local_space_storage, &run->walk->checked, hit, address, run->table.floor))
+        return false;
+    /* Each rule of a registration has to be checked for itself. */
+    if (guard != GUARD_RANGE)
+        *usual = usual_bits(guard);
+    else if (run->memo)
+        run->memo->has_ranges = true;
+    return true;
+}
+
+static ALWAYS_INLINE bool find_usual_anchor(struct run *run, struct plain_frame *frame, const struct cache_hit *hit,
+                                            uint64_t *usual, uintptr_t last_slot, uintptr_t *anchor)
+{
+    struct cache_value rule = hit->value;
+    if (HOST_CALL_PUSHES && LIKELY(anchor_by_hint(frame, rule, *usual, anchor)))
+        return LIKELY(*anchor <= last_slot);
+    if (rule_has(rule, UNUSUAL_FLAGS & ~RULE_BASE_IS_FP) ||
+        (usual_bits(rule_guard(rule)) != *usual && !change_guard(run, hit, frame_lookup_address(frame), usual)))
         return false;
     if (HOST_CALL_PUSHES)
         hint_teach(frame->pc, rule_offset(rule), rule_has(rule, RULE_BASE_IS_FP),
                    thread_state.walks % WALKS_PER_CORRECTION == 0);
-    return frame_find_anchor(frame, rule, bounds, anchor);
+    return frame_find_anchor(frame, rule, run->walk->bounds, anchor);
 }
 
 /* The inner loop, which takes up to `count` steps. It makes no call, so it can stay in registers.
@@ -53,11 +68,11 @@ static ALWAYS_INLINE bool find_usual_anchor(struct plain_frame *frame, struct ca
 static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, const bool has_memo)
 {
     const struct cache_table table = run->table;
-    const struct stack_bounds bounds = run->walk->bounds;
-    const uint64_t usual = usual_bits(run->guard);
-    const struct memo_chain *kept = has_memo ? run->memo->kept : NULL;
-    struct memo_chain *draft = has_memo ? run->memo->draft : NULL;
-    size_t place = has_memo ? (size_t)(draft->last - draft->steps) : 0;
+    const uintptr_t last_slot = run->walk->bounds.top - WORD_SIZE;
+uint64_t usual = usual_bits(GUARD_NONE);
+    const struct chain *kept = has_memo ? run->memo->kept : NULL;
+    struct chain *draft = has_memo ? run->memo->draft : NULL;
+    size_t place = has_memo ? draft->last : 0;
     struct plain_frame frame = run->walk->frame;
     void **next = run->walk->output.next;
     void **end = next + count;
@@ -66,21 +81,21 @@ static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, 
         struct cache_hit hit;
         uintptr_t anchor;
         if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit) ||
-                     !find_usual_anchor(&frame, hit.value, usual, bounds, &anchor))) {
+                     !find_usual_anchor(run, &frame, &hit, &usual, last_slot, &anchor))) {
             pause = PAUSE_UNUSUAL;
             break;
         }
         if (has_memo)
-            memo_write(draft, place++, &frame, hit.value, anchor);
+            chain_write(draft, place++, &frame, hit.value, anchor);
         *next++ = pointer_to(frame.pc);
         frame_leave(&frame, hit.value, anchor, anchor);
-        if (has_memo && UNLIKELY(memo_find(kept, &frame))) {
+        if (has_memo && UNLIKELY(chain_find(kept, &frame, &(size_t){0}))) {
             pause = PAUSE_KNOWN_FRAME;
             break;
         }
     } while (next != end);
     if (has_memo)
-        draft->last = &draft->steps[place];
+        draft->last = place;
     run->walk->frame = frame;
     run->walk->output.next = next;
     return pause;
@@ -146,11 +161,21 @@ static bool find_any_rule(struct run *run, struct cache_value *rule)
         rule_find(space, &walk->checked, frame_lookup_address(&walk->frame), walk->use, rule);
     uint64_t floor = run->table.floor;
     run->table = cache_view(&space->cache);
-    bool is_settled = result > 0 && run->table.floor == floor;
-    if (!is_settled)
+    if (result <= 0 || run->table.floor != floor)
         close_memo(run, false);
-    run->guard = is_settled && rule_guard(*rule) != GUARD_RANGE ? rule_guard(*rule) : GUARD_NONE;
     return result >= 0;
+}
+
+/* For a return address, a declared frame record is one more plain rule. */
+static struct cache_value as_plain(struct cache_value rule)
+{
+    const struct frame_record *record = &HOST_ARCH.frame_records[0];
+    if (!rule_has(rule, RULE_SPECIAL) || rule_action(rule, false) != ACTION_FRAME_RECORD || record->slot != SLOT_FP)
+        return rule;
+    int anchor = record->return_address;
+    struct cache_value plain = rule_make((uint32_t)(anchor * (int)WORD_SIZE), RULE_BASE_IS_FP, (uint8_t)(record->previous - anchor),
+                                         (uint64_t)(record->cfa - anchor) * WORD_SIZE);
+    return rule_guarded(plain, rule_guard(rule));
 }
 
 static bool is_outermost(struct cache_value rule)
@@ -172,34 +197,22 @@ static NOINLINE int take_unusual_step(struct run *run)
         close_memo(run, rule_guard(rule) == GUARD_NONE);
         return 0;
     }
-    uintptr_t anchor;
-    if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
+    rule = as_plain(rule);
+uintptr_t anchor;
+if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
         (!frame_find_anchor(frame, rule, walk->bounds, &anchor) && !reach(run, anchor)))
         return -1;
     uintptr_t pc_slot =
         rule_has(rule, RULE_REALIGNED) ? load_word(anchor) - cfa_distance(rule) : anchor;
     if (!reach(run, pc_slot))
         return -1;
-    if (prepare_memo(run) > 0) {
-        struct memo_chain *draft = run->memo->draft;
-        memo_write(draft, (size_t)(draft->last++ - draft->steps), frame, rule, pc_slot);
+    if (prepare_memo(run) > 0 && chain_add(run->memo->draft, frame, rule, anchor, pc_slot))
         run->memo->has_ranges |= rule_guard(rule) == GUARD_RANGE;
-    }
+    else
+        close_memo(run, false);
     *walk->output.next++ = pointer_to(frame->pc);
     frame_leave(frame, rule, anchor, pc_slot);
     return 1;
-}
-
-/* Follows the memo, if it has the walk's frame. Returns true if that was all the rest of the stack.
- */
-static ALWAYS_INLINE bool finish_by_memo(struct memo *memo, struct plain_walk *walk)
-{
-    const struct memo_step *step = memo_find(memo->kept, &walk->frame);
-    if (!step || memo_follow(memo, step, walk) != memo->kept->last || !memo->kept->ends_stack ||
-        walk->output.next == walk->output.end)
-        return false;
-    *walk->output.next++ = pointer_to(walk->frame.pc);
-    return true;
 }
 
 /* Tells whether the inner loop could do anything with the frame. If not, what has been followed
@@ -215,7 +228,7 @@ static ALWAYS_INLINE enum pause take_some_steps(struct run *run)
 {
     const struct output *output = &run->walk->output;
     size_t count = (size_t)(output->end - output->next);
-    if (run->memo && run->memo->followed_from && !seems_plain(run))
+    if (run->memo && run->memo->followed_to != 0 && !seems_plain(run))
         return PAUSE_UNUSUAL;
     size_t room = prepare_memo(run);
     return room > 0 ? take_steps_with_memo(run, min_size(count, room))
@@ -233,14 +246,10 @@ static ALWAYS_INLINE int work_out_steps(struct run *run)
         if (!output_make_room(&walk->output))
             return UNSPOOL_ERROR_TRUNCATED;
         if (run->memo && !is_memo_tried) {
-            void **before = walk->output.next;
-            if (finish_by_memo(run->memo, walk)) {
+            if (memo_follow(run->memo, walk)) {
                 close_memo(run, true);
                 return 0;
             }
-            /* The next step may be in another module than the last one that was followed. */
-            if (walk->output.next != before)
-                run->guard = GUARD_NONE;
             if (walk->output.next == walk->output.end || walk->frame.pc == 0)
                 continue;
         }
@@ -275,7 +284,7 @@ int plain_run(struct plain_walk *walk)
         return run_after_memo(walk, NULL);
     struct memo *memo = memo_open(cache, walk->bounds.top,
                                   atomic_load_explicit(&cache->floor, memory_order_acquire));
-    if (!memo || !finish_by_memo(memo, walk))
+    if (!memo || !memo_follow(memo, walk))
         return run_after_memo(walk, memo);
     memo_close(memo, &walk->frame, true);
     return 0;

@@ -80,7 +80,7 @@ static _Alignas(SMALLEST_PAGE_SIZE) struct cache_storage local_cache_storage;
 static struct module first_modules[MODULE_FIRST_CHUNK];
 
 unspool_space local_space_storage = {
-    .cache = CACHE_INITIALIZER(&local_cache_storage),
+    .cache = CACHE_INITIALIZER(&local_space_storage.cache, &local_cache_storage),
     .arch = &HOST_ARCH,
     .backend = &local_backend,
     .memory = {.size = UINT64_MAX, .read = space_read_memory},

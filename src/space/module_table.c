@@ -157,7 +157,9 @@ static struct module *try_reserve(unspool_space *space, unsigned index)
 {
     struct module *module = slot_at(&space->modules, index);
     unsigned state = SLOT_FREE;
-    if (atomic_load_explicit(&module->state, memory_order_relaxed) != SLOT_FREE ||
+    /* The newest slot is likely on a fresh page, which would fault twice if it were read first. */
+    bool is_newest = index + 1 == atomic_load_explicit(&space->modules.used, memory_order_relaxed);
+    if ((!is_newest && atomic_load_explicit(&module->state, memory_order_relaxed) != SLOT_FREE) ||
         !atomic_compare_exchange_strong(&module->state, &state, SLOT_RESERVED + REFERENCE))
         return NULL;
     module->id = (uint16_t)(index + 1);

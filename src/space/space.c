@@ -30,7 +30,7 @@ unspool_space *space_create(const struct space_backend *backend, const struct ar
         arena_release(&arena);
         return NULL;
     }
-    space->cache = (struct cache)CACHE_INITIALIZER(storage);
+    space->cache = (struct cache)CACHE_INITIALIZER(&space->cache, storage);
     space->arch = arch;
     space->backend = backend;
     space->memory = (struct source){.size = UINT64_MAX, .read = space_read_memory};

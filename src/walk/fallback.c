@@ -81,6 +81,8 @@ int caller_by_declaration(struct cursor *cursor, bool is_at_edge, struct caller 
     if (error)
         return error;
     accept_record(cursor, record, caller);
+    /* UNSPOOL_JIT_FRAME_POINTER promises that the record is at the top of the frame. */
+    caller->flags &= (uint8_t)~CURSOR_SP_IS_BOUND;
     return 1;
 }
 

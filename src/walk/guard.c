@@ -13,7 +13,9 @@ bool guard_check_module(unspool_space *space, struct checked_modules *checked, u
      */
     if (!space_module_is_current(space, guard, use) || floor_of(space) != floor)
         return false;
-    checked->ids = (checked->floor == floor ? checked->ids << 16 : 0) | guard;
+    if (checked->floor != floor)
+        memset(checked->ids, 0, sizeof checked->ids);
+    checked->ids[guard % CHECKED_MODULES] = (uint16_t)guard;
     checked->floor = floor;
     return true;
 }

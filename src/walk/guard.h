@@ -5,20 +5,19 @@
 #include "space/lookup.h"
 #include "walk/rule.h"
 
-/* The last four modules that a walk found to be loaded. Their IDs mean those modules for as long as
- * the cache's floor stays the same. A zeroed struct is empty. */
+/* As many as a cursor has room for. */
+enum { CHECKED_MODULES = sizeof(void *) == 8 ? 32 : 4 };
+
+/* The modules that a walk has found to be loaded. Their IDs mean those modules for as long as the
+ * cache's floor stays the same. */
 struct checked_modules {
-    uint64_t floor;
-    uint64_t ids;
+    uint64_t floor;                /* 0 if there are none, and then `ids` need not be set. */
+    uint16_t ids[CHECKED_MODULES]; /* By the ID, modulo the size. */
 };
 
-static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked, unsigned guard,
-                                           uint64_t floor)
+static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked, unsigned guard, uint64_t floor)
 {
-    const uint64_t lanes = UINT64_C(0x0001000100010001);
-    uint64_t differences = checked->ids ^ guard * lanes;
-    bool has_equal_lane = (differences - lanes) & ~differences & lanes << 15;
-    return has_equal_lane && checked->floor == floor;
+    return checked->floor == floor && checked->ids[guard % CHECKED_MODULES] == guard;
 }
 
 /* Tells whether a hit for `address` is still true, by what can be seen without a call. */
