@@ -2,6 +2,8 @@
 
 libinternal_la_SOURCES += \
 	src/local/backtrace.c \
+	src/local/chain.c \
+	src/local/chain.h \
 	src/local/follow.h \
 	src/local/frame.h \
 	src/local/hint.h \
