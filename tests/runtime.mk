@@ -11,8 +11,16 @@ tests_runtime_fibers_SOURCES = tests/runtime/fibers.c $(GENERATOR)
 tests_runtime_fibers_LDADD = $(LIVE_LINK)
 
 SCRIPT_TESTS += tests/runtime/example.sh tests/runtime/ocaml.sh
+SCRIPT_TESTS += tests/model/cache.sh tests/model/jit.sh
 
 if BUILD_SHARED
+# It is built beside the plug-ins that it loads.
+PROGRAM_TESTS += tests/live/soak
+tests_live_soak_SOURCES = tests/runtime/soak.c $(GENERATOR)
+tests_live_soak_LDADD = $(LIVE_LINK)
+EXTRA_tests_live_soak_DEPENDENCIES = $(LIVE_PLUGINS)
+SCRIPT_TESTS += tests/runtime/races.sh
+
 if !HOST_ARM
 SCRIPT_TESTS += tests/runtime/exceptions.sh tests/runtime/languages.sh
 

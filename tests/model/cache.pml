@@ -1,0 +1,175 @@
+/* The protocol of src/cache/table.h, table.c and cache.c, for spin.
+ *
+ * The table is one entry, which two keys fight over: the worst case of any size, and of two sizes
+ * that share memory. Two threads miss, and a signal handler interrupts the first anywhere to miss
+ * too. It may never return, which leaves a writer halted wherever it was. Meanwhile the unwind
+ * tables change and the cache is flushed or, with RESIZE, flushed and discarded. A reader must never
+ * get a torn value, another key's, or one from before a flush that ended before it began. Spin runs
+ * the steps in order, so the acquires and releases that keep them so are not checked here.
+ *
+ * Each of these takes out one protective step, and spin must then find an error:
+ *   NO_LOCK           a writer does not mark the entry while it writes
+ *   WAIT_FOR_LOCK     a writer waits for another instead of giving up
+ *   NO_RECHECK        a reader does not read the stamp again
+ *   NO_COUNT          two writes in one generation leave the same stamp
+ *   NO_CAP            the count may carry into the next generation
+ *   LATE_GENERATION   a miss reads the clock after the tables
+ *   NO_WRITER_COUNT   a discard does not look for writers
+ *   NO_DISCARDER      a writer does not look for a discard
+ *   NO_FLOOR_CHECK    a value from before a discard is stored after it
+ */
+
+#define LOCKED 1
+#define STEP 2 /* GENERATION_STEP. The first generation is also STAMP_LIVE. */
+#define VALUE(key, version) (4 * (key) + (version))
+
+byte stamp, entry_key, first, second; /* The key and the first word change as one, to save states. */
+byte generation = STEP;
+byte floor = STEP;
+byte writers;
+bool discarder;
+byte version = 1; /* Of the unwind tables. */
+
+/* For the checks alone. */
+byte oldest_allowed = 1;
+bool in_handler, handler_done, controller_done, reader_done;
+
+inline write_entry(wanted)
+{
+#ifdef WAIT_FOR_LOCK
+    atomic { stamp != LOCKED -> old = stamp };
+#else
+    old = stamp;
+#endif
+    atomic {
+#ifdef NO_COUNT
+        new = (old < mine -> mine : old);
+#else
+        new = (old < mine -> mine : old + 1);
+#endif
+#ifdef NO_CAP
+        go = old != LOCKED && stamp == old;
+#else
+        go = old != LOCKED && new - mine < STEP && stamp == old;
+#endif
+#ifndef NO_LOCK
+        stamp = (go -> LOCKED : stamp);
+#endif
+        old = 0
+    };
+    if
+    :: atomic { go -> entry_key = wanted; first = value }; second = value; stamp = new
+    :: else
+    fi
+}
+
+inline miss(key)
+{
+#ifndef LATE_GENERATION
+    mine = generation;
+#endif
+    value = VALUE(key, version);
+#ifdef LATE_GENERATION
+    mine = generation;
+#endif
+    writers++;
+    if
+#ifdef NO_DISCARDER
+    :: true ->
+#else
+    :: discarder
+    :: else ->
+#endif
+        if
+#ifdef NO_FLOOR_CHECK
+        :: true -> write_entry(key)
+#else
+        :: mine < floor
+        :: else -> write_entry(key)
+#endif
+        fi
+    fi;
+    atomic { writers--; mine = 0; value = 0; new = 0; go = false } /* Fewer distinct states. */
+}
+
+active proctype interrupted() provided (!in_handler)
+{
+    byte mine, value, old, new;
+    bool go;
+    miss(1)
+}
+
+active proctype other()
+{
+    byte mine, value, old, new;
+    bool go;
+    miss(1)
+}
+
+active proctype handler()
+{
+    byte mine, value, old, new;
+    bool go;
+    in_handler = true;
+    miss(2);
+    atomic {
+        handler_done = true;
+        if
+        :: in_handler = false
+        :: skip /* It leaves by longjmp. */
+        fi
+    }
+}
+
+active proctype reader()
+{
+    byte allowed, my_floor, seen, my_first, my_second;
+    atomic { allowed = oldest_allowed; my_floor = floor };
+    seen = stamp;
+    if
+    :: atomic { seen >= my_floor && entry_key == 1 -> my_first = first };
+        my_second = second;
+        atomic {
+            if
+#ifdef NO_RECHECK
+            :: true ->
+#else
+            :: stamp != seen
+            :: else ->
+#endif
+                assert(my_first == my_second);
+                assert(my_first >= VALUE(1, allowed) && my_first <= VALUE(1, version))
+            fi
+        }
+    :: else
+    fi;
+    atomic { reader_done = true; allowed = 0; my_floor = 0; seen = 0; my_first = 0; my_second = 0 }
+}
+
+active proctype controller()
+{
+    bool may_discard;
+    version++;
+#ifdef RESIZE
+    discarder = true;
+#ifdef NO_WRITER_COUNT
+    may_discard = true;
+#else
+    may_discard = writers == 0;
+#endif
+#endif
+    generation = generation + STEP;
+    floor = generation;
+    if
+    :: atomic { may_discard -> stamp = 0; entry_key = 0; first = 0; second = 0 }
+    :: else
+    fi;
+    atomic { discarder = false; oldest_allowed = version; controller_done = true }
+}
+
+/* Once nothing can move, those that depend on nobody must have got to their ends. */
+active proctype watchdog()
+{
+    timeout;
+    assert(handler_done && controller_done && reader_done)
+}
