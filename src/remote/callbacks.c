@@ -101,7 +101,6 @@ static int find_user_table(struct code_provider *provider, unspool_space *space,
 static void close_user(unspool_space *space)
 {
     areas_clear(&remote_of(space)->areas);
-    fde_copy_free(&user_space_of(space)->fde);
 }
 
 static const struct space_backend user_backend = {

@@ -38,7 +38,7 @@ struct thread *threads_find_captured(const struct process *process, const void *
     for (const unspool_threads *threads = process->captures; threads; threads = threads->next) {
         uintptr_t offset = (uintptr_t)argument - (uintptr_t)threads->list.items;
         if (offset < threads->list.count * sizeof(struct thread))
-            return &threads->list.items[offset / sizeof(struct thread)];
+            return thread_at(&threads->list, offset / sizeof(struct thread));
     }
     return NULL;
 }
@@ -150,7 +150,8 @@ static void walk_thread(struct unspool_threads *threads, struct thread *thread)
 {
     unspool_cursor cursor;
     thread->needs_more = false;
-    if (unspool_cursor_init_thread(&cursor, threads, (size_t)(thread - threads->list.items)) == 0)
+    size_t index = (size_t)(thread - thread_at(&threads->list, 0));
+    if (unspool_cursor_init_thread(&cursor, threads, index) == 0)
         while (unspool_step(&cursor) > 0)
             continue;
 }
@@ -180,8 +181,9 @@ static int prepare_visits(void *data, size_t thread_count)
 static int prepare_first_visits(void *data, size_t thread_count)
 {
     struct capturing *capturing = data;
+    struct unspool_threads *threads = capturing->threads;
     capturing->is_sorted = false;
-    return LIST_RESERVE(&capturing->threads->list, thread_count)
+    return vector_reserve(&threads->list, thread_count, sizeof(struct thread), &threads->arena)
                ? prepare_visits(data, thread_count)
                : UNSPOOL_ERROR_NO_MEMORY;
 }
@@ -189,7 +191,7 @@ static int prepare_first_visits(void *data, size_t thread_count)
 static int visit_first(void *data, const struct halted *halted)
 {
     struct capturing *capturing = data;
-    struct thread *thread = &capturing->threads->list.items[capturing->threads->list.count];
+    struct thread *thread = thread_at(&capturing->threads->list, capturing->threads->list.count);
     *thread = (struct thread){.description.tid = halted->id};
     capturing->expected--;
     int error = take_state(capturing->process, halted, thread);
@@ -230,22 +232,21 @@ static void add_stopped_time(void *data, int id, uint64_t stopped_ns)
 static void complete_copies(struct capturing *capturing, struct halt_job job)
 {
     struct unspool_threads *threads = capturing->threads;
-    LIST_OF(int) wanting = {0};
+    int *wanting = arena_allocate_array(&threads->arena, threads->list.count, sizeof *wanting);
+    job.only = wanting;
+    job.only_count = 0;
     for (size_t i = 0; i < threads->list.count; i++) {
-        struct thread *thread = &threads->list.items[i];
+        struct thread *thread = thread_at(&threads->list, i);
         procfs_read_name(thread->description.tid, thread->description.name,
                          sizeof thread->description.name);
         walk_thread(threads, thread);
-        if (thread->needs_more && !LIST_APPEND(&wanting, thread->description.tid))
-            break;
+        if (thread->needs_more && wanting)
+            wanting[job.only_count++] = thread->description.tid;
     }
-    job.only = wanting.items;
-    job.only_count = wanting.count;
     job.prepare = prepare_visits;
     job.visit = visit_again;
-    if (wanting.count > 0)
+    if (job.only_count > 0)
         halt_threads(&job);
-    free(wanting.items);
 }
 
 /* Thread IDs wrap around, so the main thread's need not be the lowest. */

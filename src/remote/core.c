@@ -107,7 +107,7 @@ static void close_core(unspool_space *space)
     generated_free(&core->generated);
     areas_clear(&core->remote.areas);
     ranges_clear(&core->segments);
-    free(core->notes.threads.items);
+    arena_release(&core->notes.arena);
     if (core->descriptor >= 0)
         system_close(core->descriptor);
 }
@@ -250,7 +250,7 @@ static int adopt_executable(struct core *core, const char *executable)
 static void name_main_thread(struct core_notes *notes)
 {
     for (size_t i = 0; i < notes->threads.count; i++) {
-        unspool_thread *thread = &notes->threads.items[i].description;
+        unspool_thread *thread = &thread_at(&notes->threads, i)->description;
         if (thread->tid == notes->process)
             memcpy(thread->name, notes->name, sizeof thread->name);
     }

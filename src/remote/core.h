@@ -9,7 +9,8 @@
 
 /* What the notes say besides the mapped files. A zeroed struct is empty. */
 struct core_notes {
-    LIST_OF(struct thread) threads;
+    struct vector threads; /* Of struct thread. */
+    struct arena arena;    /* Holds them. */
     int process;
     char name[sizeof((unspool_thread){0}.name)];
     /* From the auxiliary vector. */

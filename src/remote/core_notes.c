@@ -29,7 +29,11 @@ static int read_status_note(struct core_notes *notes, const struct arch *arch, s
         notes->is_damaged = true;
         return 0;
     }
-    return LIST_APPEND(&notes->threads, thread) ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+    struct thread *added = vector_add(&notes->threads, sizeof thread, &notes->arena);
+    if (!added)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    *added = thread;
+    return 0;
 }
 
 static void read_process_note(struct core_notes *notes, struct reader in)
@@ -64,8 +68,8 @@ static int take_note(struct core_notes *notes, const struct arch *arch, uint32_t
     else if (type == NT_AUXV)
         read_auxiliary_note(notes, arch, in);
     else if (notes->threads.count > 0) /* A thread's other register sets follow its status. */
-        thread_state_decode(&notes->threads.items[notes->threads.count - 1].state, arch, type,
-                            in.at, reader_left(&in));
+        thread_state_decode(&thread_at(&notes->threads, notes->threads.count - 1)->state, arch,
+                            type, in.at, reader_left(&in));
     return 0;
 }
 

@@ -1,8 +1,6 @@
 /* Copies CFI entries from a target, reading no byte beyond them. */
 #include "remote/fde.h"
 
-#include <stdlib.h>
-
 /* The length takes 4 bytes, or 12 if those are all ones (DWARF 5, section 7.4). */
 static int read_entry_size(unspool_space *space, uint64_t address, size_t *size)
 {
@@ -22,20 +20,20 @@ static int read_entry_size(unspool_space *space, uint64_t address, size_t *size)
     return 0;
 }
 
-static int copy_entry(struct entry_copy *copy, unspool_space *space,
-                      const struct cfi_format *format, uint64_t address, struct cfi_entry *entry)
+static int copy_entry(struct vector *copy, unspool_space *space, const struct cfi_format *format,
+                      uint64_t address, struct cfi_entry *entry)
 {
     size_t size;
     int error = read_entry_size(space, address, &size);
     if (error)
         return error;
-    if (!LIST_RESERVE(&copy->bytes, size))
+    if (!vector_reserve(copy, size, 1, &space->arena))
         return UNSPOOL_ERROR_NO_MEMORY;
-    error = source_read(&space->memory, address, copy->bytes.items, size);
+    error = source_read(&space->memory, address, copy->items, size);
     if (error)
         return error;
     const struct cfi_section section = {
-        .format = *format, .bytes = region_over(copy->bytes.items, size), .address = address};
+        .format = *format, .bytes = region_over(copy->items, size), .address = address};
     return cfi_read_entry(&section, 0, entry);
 }
 
@@ -53,10 +51,4 @@ int fde_copy_read(struct fde_copy *copy, unspool_space *space, uint64_t address,
         return error ? error : UNSPOOL_ERROR_BAD_CFI;
     error = cfi_parse_cie(&fde->format, cie.body, &fde->cie);
     return error ? error : cfi_parse_fde(entry.body, fde);
-}
-
-void fde_copy_free(struct fde_copy *copy)
-{
-    free(copy->fde.bytes.items);
-    free(copy->cie.bytes.items);
 }

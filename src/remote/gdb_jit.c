@@ -72,7 +72,7 @@ void gdb_jit_search(struct generated *generated, uint64_t header)
     if (!found)
         return;
     list.version = gdb_jit_version(space, list.address);
-    (void)LIST_APPEND(&generated->descriptors.all, list);
+    generated_add_list(generated, &generated->descriptors, list);
 }
 
 static int read_object(const struct source *source, uint64_t offset, void *buffer, size_t size)
@@ -197,7 +197,7 @@ static bool find_fde(struct generated *generated, const struct elf *elf, const c
 static int index_objects(struct generated *generated)
 {
     for (size_t i = 0; !generated->has_objects && i < generated->descriptors.all.count; i++) {
-        int error = index_list(generated, generated->descriptors.all.items[i].address);
+        int error = index_list(generated, code_lists_at(&generated->descriptors, i)->address);
         if (error)
             return error;
     }

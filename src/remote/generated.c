@@ -4,8 +4,6 @@
 #include "base/hash.h"
 #include "space/tables.h"
 
-#include <stdlib.h>
-
 typedef void list_searcher(struct generated *generated, uint64_t header);
 typedef uint64_t version_reader(unspool_space *space, uint64_t address);
 
@@ -24,6 +22,14 @@ static bool may_be_module(const struct areas *areas, const struct area *header)
     const struct area *above = areas_find(areas, header->end);
     bool is_below_data_file = above && area_is_header(above) && above->flags & AREA_NOT_CODE;
     return !(header->flags & AREA_NOT_CODE && is_below_data_file);
+}
+
+void generated_add_list(struct generated *generated, struct code_lists *lists,
+                        struct code_list list)
+{
+    struct code_list *added = vector_add(&lists->all, sizeof list, &generated->remote->space.arena);
+    if (added)
+        *added = list;
 }
 
 /* Searches every module again if any has come or gone. Returns true if it did. */
@@ -56,8 +62,8 @@ static int find_registered(struct generated *generated, uint64_t address,
 {
     update_lists(generated, &generated->registries, registry_search);
     for (size_t i = 0; i < generated->registries.all.count; i++) {
-        int error =
-            registry_find(generated, generated->registries.all.items[i].address, address, code);
+        int error = registry_find(generated, code_lists_at(&generated->registries, i)->address,
+                                  address, code);
         if (error != UNSPOOL_ERROR_NOT_FOUND)
             return error;
     }
@@ -164,9 +170,10 @@ static bool has_any_changed(unspool_space *space, struct code_lists *lists, vers
 {
     bool has_changed = false;
     for (size_t i = 0; i < lists->all.count; i++) {
-        uint64_t version = read(space, lists->all.items[i].address);
-        has_changed |= version != lists->all.items[i].version;
-        lists->all.items[i].version = version;
+        struct code_list *list = code_lists_at(lists, i);
+        uint64_t version = read(space, list->address);
+        has_changed |= version != list->version;
+        list->version = version;
     }
     return has_changed;
 }
@@ -187,10 +194,7 @@ void generated_refresh(struct generated *generated)
 
 void generated_free(struct generated *generated)
 {
-    free(generated->registries.all.items);
-    free(generated->descriptors.all.items);
     drop_objects(generated);
     perf_map_free(&generated->perf_map);
-    fde_copy_free(&generated->fde);
     arena_release(&generated->object_arena);
 }

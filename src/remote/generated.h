@@ -16,7 +16,7 @@ struct code_list {
 };
 
 struct code_lists {
-    LIST_OF(struct code_list) all;
+    struct vector all; /* Of struct code_list, in the space's arena. */
     uint64_t searched; /* A hash of the modules that were searched for them. */
 };
 
@@ -49,6 +49,15 @@ void generated_init(struct generated *generated, struct remote *remote);
 /* Forgets whatever the target may have changed by running. */
 void generated_refresh(struct generated *generated);
 void generated_free(struct generated *generated);
+
+/* Notes a list that a search has found. If memory is short, its code goes unnamed. */
+void generated_add_list(struct generated *generated, struct code_lists *lists,
+                        struct code_list list);
+
+static inline struct code_list *code_lists_at(const struct code_lists *lists, size_t index)
+{
+    return (struct code_list *)lists->all.items + index;
+}
 
 /* Each `search` adds the lists of the module whose header may be at `header`, and each `find`
  * returns 0, UNSPOOL_ERROR_NOT_FOUND or another negative unspool_error. */

@@ -12,7 +12,7 @@
 
 #include "base/number.h"
 #include "base/system.h"
-#include "remote/list.h"
+#include "base/vector.h"
 #include "remote/procfs.h"
 #include "unspool/base.h"
 
@@ -59,7 +59,8 @@ struct tracee {
 
 struct halt {
     const struct halt_job *job;
-    LIST_OF(struct tracee) tracees;
+    struct arena arena;
+    struct vector tracees;
     size_t sorted; /* How many are in order of ID. The rest come from the listing under way. */
     int tracer;
     int error;
@@ -70,6 +71,20 @@ static uint64_t now_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static struct tracee *tracee_at(const struct halt *halt, size_t index)
+{
+    return (struct tracee *)halt->tracees.items + index;
+}
+
+static int add_tracee(struct halt *halt, struct tracee tracee)
+{
+    struct tracee *added = vector_add(&halt->tracees, sizeof tracee, &halt->arena);
+    if (!added)
+        return UNSPOOL_ERROR_NO_MEMORY;
+    *added = tracee;
+    return 0;
 }
 
 static int compare_tracees(const void *a, const void *b)
@@ -108,13 +123,13 @@ static int seize_thread(void *data, int id)
     if (result == -EPERM && id == halt->job->process)
         result = system_call(SYS_ptrace, PTRACE_SEIZE, id);
     if (result == 0)
-        return LIST_APPEND(&halt->tracees, tracee) ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+        return add_tracee(halt, tracee);
     int error = result == -EPERM ? explain_refusal(id) : system_error(result);
     /* Once we hold another thread, the tracer that is in the way may be ourselves, after exec. */
     bool is_ours =
         error == UNSPOOL_ERROR_BUSY && system_call(SYS_ptrace, PTRACE_INTERRUPT, id) == 0;
     if (is_ours)
-        return LIST_APPEND(&halt->tracees, tracee) ? 0 : UNSPOOL_ERROR_NO_MEMORY;
+        return add_tracee(halt, tracee);
     return error == UNSPOOL_ERROR_NO_PROCESS ? 0 : error;
 }
 
@@ -141,7 +156,7 @@ static int interrupt_all(struct halt *halt)
         if (halt->tracees.count == halt->sorted)
             break;
         for (size_t i = halt->sorted; i < halt->tracees.count; i++) {
-            struct tracee *tracee = &halt->tracees.items[i];
+            struct tracee *tracee = tracee_at(halt, i);
             tracee->interrupted_at = now_ns();
             bool lives = system_call(SYS_ptrace, PTRACE_INTERRUPT, tracee->id) == 0;
             tracee->state = lives ? TRACEE_INTERRUPTED : TRACEE_GONE;
@@ -196,7 +211,7 @@ static size_t release_stopped(struct halt *halt)
 {
     size_t awaited = 0;
     for (size_t i = 0; i < halt->tracees.count; i++) {
-        struct tracee *tracee = &halt->tracees.items[i];
+        struct tracee *tracee = tracee_at(halt, i);
         awaited += tracee->state == TRACEE_INTERRUPTED;
         if (tracee->state != TRACEE_STOPPED)
             continue;
@@ -214,7 +229,7 @@ static int visit_all(struct halt *halt)
     const uint64_t start = now_ns();
     for (uint64_t waited = 0;; waited = now_ns() - start) {
         for (size_t i = 0; i < halt->tracees.count; i++) {
-            struct tracee *tracee = &halt->tracees.items[i];
+            struct tracee *tracee = tracee_at(halt, i);
             int error =
                 tracee->state == TRACEE_INTERRUPTED ? look_at(halt->job, tracee, waited) : 0;
             if (error)
@@ -273,7 +288,7 @@ static void await_release(const struct halt *halt)
 {
     bool holds_any = halt->error != 0;
     for (size_t i = 0; i < halt->tracees.count; i++)
-        holds_any |= halt->tracees.items[i].state != TRACEE_RELEASED;
+        holds_any |= tracee_at(halt, i)->state != TRACEE_RELEASED;
     while (holds_any && !has_exited(halt->tracer))
         sched_yield();
 }
@@ -308,11 +323,11 @@ int halt_threads(const struct halt_job *job)
         halt.error = UNSPOOL_ERROR_NO_MEMORY;
     }
     for (size_t i = 0; i < halt.tracees.count && !halt.error; i++) {
-        const struct tracee *tracee = &halt.tracees.items[i];
+        const struct tracee *tracee = tracee_at(&halt, i);
         if (tracee->state != TRACEE_GONE)
             job->account(job->data, tracee->id, tracee->stopped_ns);
     }
-    free(halt.tracees.items);
+    arena_release(&halt.arena);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return halt.error;

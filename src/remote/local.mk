@@ -10,7 +10,6 @@ libinternal_la_SOURCES += \
 	src/remote/gdb_jit.c \
 	src/remote/generated.c src/remote/generated.h \
 	src/remote/halt.c src/remote/halt.h \
-	src/remote/list.c src/remote/list.h \
 	src/remote/pages.c src/remote/pages.h \
 	src/remote/perf_map.c src/remote/perf_map.h \
 	src/remote/process.c src/remote/process.h src/remote/process_memory.c \

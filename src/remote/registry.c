@@ -10,15 +10,8 @@ enum {
     SEARCH_STEPS_LIMIT = 1 << 16
 };
 
-/* Reads a field of `size` bytes, or gives 0. */
-static uint64_t read_field(unspool_space *space, uint64_t address, size_t size)
-{
-    uint64_t value = 0;
-    return source_read(&space->memory, address, &value, size) == 0 ? value : 0;
-}
-
 #define FIELD(space, type, address, member)                                                        \
-    read_field(space, (address) + offsetof(type, member), sizeof(((type *)0)->member))
+    remote_read_number(space, (address) + offsetof(type, member), sizeof(((type *)0)->member))
 #define REGISTRY_FIELD(member) FIELD(space, struct jit_registry, registry, member)
 #define RECORD_FIELD(member) FIELD(space, struct jit_record, record, member)
 
@@ -49,8 +42,7 @@ static void search_notes(struct generated *generated, uint64_t address,
         uint64_t distance = (uint64_t)read_signed(&note.description, sizeof(int32_t));
         struct code_list list = {.address = (base + distance) & arch_address_mask(space->arch)};
         list.version = registry_version(space, list.address);
-        if (!LIST_APPEND(&generated->registries.all, list))
-            return;
+        generated_add_list(generated, &generated->registries, list);
     }
 }
 
@@ -76,7 +68,7 @@ static uint64_t search_records(unspool_space *space, uint64_t registry, uint64_t
     int level = JIT_LEVELS - 1;
     for (int steps = 0; level >= 0 && steps < SEARCH_STEPS_LIMIT; steps++) {
         uint64_t record =
-            read_field(space, links + (unsigned)level * sizeof(jit_link), sizeof(jit_link));
+            remote_read_number(space, links + (unsigned)level * sizeof(jit_link), sizeof(jit_link));
         uint64_t start = record ? RECORD_FIELD(start) : 0;
         if (!record || start > address || start < lowest_start) {
             level--;

@@ -147,10 +147,15 @@ int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, si
     return error ? UNSPOOL_ERROR_UNREADABLE : 0;
 }
 
+uint64_t remote_read_number(unspool_space *space, uint64_t address, size_t size)
+{
+    uint64_t number = 0;
+    return source_read(&space->memory, address, &number, size) == 0 ? number : 0;
+}
+
 uint64_t remote_read_word(unspool_space *space, uint64_t address)
 {
-    uint64_t word = 0;
-    return source_read(&space->memory, address, &word, space->arch->word_size) == 0 ? word : 0;
+    return remote_read_number(space, address, space->arch->word_size);
 }
 
 bool remote_read_string(unspool_space *space, uint64_t address, char *string, size_t size)

@@ -57,7 +57,8 @@ int remote_add_mapping(struct remote *remote, const unspool_mapping *mapping);
  * UNSPOOL_ERROR_UNREADABLE. */
 int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size);
 
-/* Returns the target's word at `address`, or 0 if it cannot be read. */
+/* These return the target's number of up to 8 bytes, or its word, or 0 if it cannot be read. */
+uint64_t remote_read_number(unspool_space *space, uint64_t address, size_t size);
 uint64_t remote_read_word(unspool_space *space, uint64_t address);
 
 /* Copies a string, cut short if it does not fit. Returns false if it cannot be read. */

@@ -7,16 +7,10 @@
 
 #include <stdlib.h>
 
-static int copy_core_threads(unspool_threads *threads, const struct core *core)
+static int share_core_threads(unspool_threads *threads, const struct core *core)
 {
-    const size_t count = core->notes.threads.count;
-    if (count == 0)
-        return UNSPOOL_ERROR_NO_PROCESS;
-    if (!LIST_RESERVE(&threads->list, count))
-        return UNSPOOL_ERROR_NO_MEMORY;
-    memcpy(threads->list.items, core->notes.threads.items, count * sizeof(struct thread));
-    threads->list.count = count;
-    return 0;
+    threads->list = core->notes.threads;
+    return threads->list.count > 0 ? 0 : UNSPOOL_ERROR_NO_PROCESS;
 }
 
 int unspool_threads_open(unspool_space *space, const unspool_threads_options *options,
@@ -38,7 +32,7 @@ int unspool_threads_open(unspool_space *space, const unspool_threads_options *op
         taken->next = process->captures;
         process->captures = taken;
     }
-    error = process ? threads_capture(taken, process, &ours) : copy_core_threads(taken, core);
+    error = process ? threads_capture(taken, process, &ours) : share_core_threads(taken, core);
     if (error) {
         unspool_threads_close(taken);
         return error;
@@ -59,9 +53,8 @@ void unspool_threads_close(unspool_threads *threads)
         *link = threads->next;
     }
     for (size_t i = 0; i < threads->list.count; i++)
-        ranges_clear(&threads->list.items[i].pages);
+        ranges_clear(&thread_at(&threads->list, i)->pages);
     arena_release(&threads->arena);
-    free(threads->list.items);
     free(threads);
 }
 
@@ -72,14 +65,14 @@ size_t unspool_threads_count(const unspool_threads *threads)
 
 const unspool_thread *unspool_threads_get(const unspool_threads *threads, size_t index)
 {
-    return index < threads->list.count ? &threads->list.items[index].description : NULL;
+    return index < threads->list.count ? &thread_at(&threads->list, index)->description : NULL;
 }
 
 int unspool_cursor_init_thread(unspool_cursor *cursor, const unspool_threads *threads, size_t index)
 {
     if (index >= threads->list.count)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
-    struct thread *thread = &threads->list.items[index];
+    struct thread *thread = thread_at(&threads->list, index);
     if (thread->description.error)
         return thread->description.error;
     thread_state_start(&thread->state, threads->space, cursor);

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_REMOTE_THREADS_H
 #define UNSPOOL_REMOTE_THREADS_H
 
-#include "remote/list.h"
+#include "base/vector.h"
 #include "remote/ranges.h"
 #include "remote/registers.h"
 #include "space/space.h"
@@ -23,10 +23,15 @@ struct thread {
 
 struct unspool_threads {
     unspool_space *space;
-    LIST_OF(struct thread) list;
-    struct arena arena;           /* Holds the stacks. */
+    struct vector list;           /* Of struct thread. A core's threads share the core's. */
+    struct arena arena;           /* Holds the list and the stacks. */
     struct unspool_threads *next; /* In its process's `captures`. */
 };
+
+static inline struct thread *thread_at(const struct vector *list, size_t index)
+{
+    return (struct thread *)list->items + index;
+}
 
 /* Fills in `threads`, which is in the process's `captures`. Returns 0 or a negative unspool_error.
  */

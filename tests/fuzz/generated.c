@@ -33,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct generated generated = {.remote = remote_of(space)};
     struct generated_code code = {0};
     check(registry_find(&generated, 0, CODE_ADDRESS, &code), &code);
-    if (LIST_APPEND(&generated.descriptors.all, (struct code_list){0}))
-        check(gdb_jit_find(&generated, CODE_ADDRESS, &code), &code);
+    generated_add_list(&generated, &generated.descriptors, (struct code_list){0});
+    check(gdb_jit_find(&generated, CODE_ADDRESS, &code), &code);
     if (perf_map_parse(&generated.perf_map, (const char *)data, size) > size)
         abort();
     generated_free(&generated);
