@@ -87,6 +87,7 @@ struct arch {
      * The return address is what was pushed or, if nothing was, in SLOT_LINK. */
     uint8_t call_pushes;
     uint16_t return_column;
+    uint8_t red_zone; /* Bytes below the stack pointer that a signal leaves alone. */
 
     /* The bits of a return address that are address, not signature, unless the target says. */
     uint64_t return_address_mask;

@@ -93,6 +93,7 @@ const struct arch arch_x86_64 = {
     .callee_saved = SLOT_BIT(SLOT_FP) | SLOT_RANGE(RBX, 5),
     .call_pushes = 8,
     .return_column = 16,
+    .red_zone = 128,
     .return_address_mask = UINT64_MAX,
     .signal_context = &signal_context,
     .suspended_context = &signal_context,

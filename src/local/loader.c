@@ -54,7 +54,9 @@ static const bool loader_can_unload = false; /* musl's dlclose does nothing. */
 
 /* These are the same whoever works them out, so they need no ordering. Not starting at 0 keeps them
  * off the untouched pages of .bss. */
-enum { NOT_YET_KNOWN = 1 };
+enum {
+    NOT_YET_KNOWN = 1
+};
 static atomic_uintptr_t program_header = NOT_YET_KNOWN;
 static atomic_uintptr_t debug_list = NOT_YET_KNOWN;
 static _Atomic uintptr_t vacant_granules[VACANT_GRANULES];
@@ -86,7 +88,7 @@ static uintptr_t get_program_header(void)
 {
     uintptr_t header = atomic_load_explicit(&program_header, memory_order_relaxed);
     if (header == NOT_YET_KNOWN) {
-header = find_program_header();
+        header = find_program_header();
         atomic_store_explicit(&program_header, header, memory_order_relaxed);
     }
     return header;
@@ -122,8 +124,12 @@ static const volatile struct r_debug *get_debug_list(void)
 
 bool loader_is_quiet(void)
 {
-    const volatile struct r_debug *list = get_debug_list();
-    return !list || list->r_state == RT_CONSISTENT;
+    /* Each namespace has a state of its own. The loader never frees them. */
+    const volatile struct debug_list *list = (const volatile struct debug_list *)get_debug_list();
+    for (; list; list = list->base.r_version >= 2 ? pointer_to(list->next) : NULL)
+        if (list->base.r_state != RT_CONSISTENT)
+            return false;
+    return true;
 }
 
 static bool is_interpreter(const struct link_map *map, const volatile struct r_debug *list)
@@ -219,22 +225,19 @@ static uintptr_t find_header(const struct link_map *map, uintptr_t address)
 }
 
 /* With _dl_find_object, the list adds only an object whose IFUNC resolvers are running. That is not
- * worth a search at every frame of a JIT, so each granule of addresses gets just one. */
-static bool is_worth_searching(uintptr_t address)
+ * worth a search at every frame of a JIT, so a granule of addresses that fails one gets no more. */
+static int suggest_from_list(uintptr_t address, struct loaded_object *object)
 {
     uintptr_t granule = (address >> VACANT_GRANULE_BITS) + 1;
     _Atomic uintptr_t *vacant = &vacant_granules[granule % VACANT_GRANULES];
-    return !loader_find_object ||
-           atomic_exchange_explicit(vacant, granule, memory_order_relaxed) != granule;
-}
-
-static int suggest_from_list(uintptr_t address, struct loaded_object *object)
-{
-    struct link_map map = {0};
-    if (address < SMALLEST_PAGE_SIZE || !is_worth_searching(address))
+    if (address < SMALLEST_PAGE_SIZE ||
+        (loader_find_object && atomic_load_explicit(vacant, memory_order_relaxed) == granule))
         return 0;
+    struct link_map map = {0};
     *object = (struct loaded_object){.link_map = search_list(address, &map)};
     object->header = object->link_map ? find_header(&map, address) : 0;
+    if (object->header == 0 || !range_holds(object->header, (uintptr_t)map.l_ld, address))
+        atomic_store_explicit(vacant, granule, memory_order_relaxed);
     return object->header != 0;
 }
 

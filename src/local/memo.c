@@ -11,38 +11,32 @@ enum {
     POOR_WALKS_LIMIT = 8,
     POOR_WALKS_PAUSE = 64,
     DRAFTED_PER_FOLLOWED = 3,
+    JOINS_PER_PREPENDING = 16,
 };
 
 struct memo memo_pool[MEMO_POOL_SIZE];
 
+static atomic_bool memos_are_usable;
+
 /* Following a chain compares slots that the program may not have written since. The outcome is
- * right either way, but valgrind's memcheck would report it. */
-static bool is_under_memcheck(void)
+ * right either way, but valgrind's memcheck would report it. A walk cannot trust the environment,
+ * so this looks at it on loading; walks before then go without a memo. */
+__attribute__((constructor)) static void look_for_memcheck(void)
 {
     static const char name[] = "LD_PRELOAD=";
+    bool is_checked = false;
     for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, name, sizeof name - 1) == 0)
-            return strstr(*entry, "vgpreload_memcheck") != NULL;
-    return false;
+        is_checked |=
+            strncmp(*entry, name, sizeof name - 1) == 0 && strstr(*entry, "vgpreload_memcheck");
+    atomic_store(&memos_are_usable, !is_checked);
 }
 
 /* Memos go round in turn, so threads share one only when there are more threads than memos. */
 void memo_deal(void)
 {
-    enum {
-        UNKNOWN,
-        USABLE,
-        UNUSABLE
-    };
-    static atomic_uint verdict;
     static atomic_uint turn;
     /* Many threads make only one walk. */
-    if (thread_state.walks == 0)
-        return;
-    if (atomic_load_explicit(&verdict, memory_order_relaxed) == UNKNOWN)
-        atomic_store_explicit(&verdict, is_under_memcheck() ? UNUSABLE : USABLE,
-                              memory_order_relaxed);
-    if (atomic_load_explicit(&verdict, memory_order_relaxed) == USABLE)
+    if (thread_state.walks != 0 && atomic_load_explicit(&memos_are_usable, memory_order_relaxed))
         thread_state.memo =
             (uint8_t)(atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed) % MEMO_POOL_SIZE +
                       1);
@@ -107,6 +101,17 @@ static void adopt_draft(struct memo *memo, uintptr_t pc, uintptr_t sp, bool ends
     memo->rejections = 0;
 }
 
+/* Where the inner frames differ every time, walks keep joining at the same seam, and what is put
+ * before it is never used. Then it is enough to try now and again. */
+static bool is_worth_prepending(struct memo *memo)
+{
+    if (memo->seam != memo->followed_from || memo->copied > 0)
+        memo->joins_at_seam = 0;
+    memo->seam = memo->followed_from;
+    unsigned count = memo->joins_at_seam++;
+    return count < 2 || count % JOINS_PER_PREPENDING == 0;
+}
+
 /* Joins the draft to what was followed after it, by copying whichever is shorter. */
 static void join_chains(struct memo *memo, const struct plain_frame *frame, bool ends_stack)
 {
@@ -114,6 +119,8 @@ static void join_chains(struct memo *memo, const struct plain_frame *frame, bool
     size_t length = chain_length(memo->draft);
     size_t join = memo->followed_from;
     if (length <= join && length <= kept->last - join) {
+        if (!is_worth_prepending(memo))
+            return;
         kept->first = join - length;
         chain_copy(kept, kept->first, memo->draft, memo->draft->first, length);
         chain_derive(kept, &memo->conditions, join, memo->top);

@@ -5,7 +5,9 @@
 #include "local/chain.h"
 #include "local/stack.h"
 
-enum { MEMO_POOL_SIZE = 24 };
+enum {
+    MEMO_POOL_SIZE = 24
+};
 
 /* A walk looks for frames in the `kept` chain, and writes those that it had to work out to `draft`.
  */
@@ -14,6 +16,8 @@ struct memo {
     bool has_ranges;
     uint8_t rejections;
     uint8_t poor_walks;
+    uint8_t joins_at_seam;
+    size_t seam; /* Where the last draft was joined to `kept`. */
     uintptr_t top;
     uint64_t floor;
     uint64_t range_changes;
@@ -22,7 +26,7 @@ struct memo {
     /* The steps of `kept` that the walk has followed since it last drafted one. */
     size_t followed_from;
     size_t followed_to;
-    size_t copied; /* How many followed steps have gone into the draft. */
+    size_t copied;                /* How many followed steps have gone into the draft. */
     struct conditions conditions; /* Those of `kept`. */
     struct chain chains[2];
 };
@@ -52,7 +56,7 @@ static ALWAYS_INLINE struct memo *memo_open(const struct cache *cache, uintptr_t
         return NULL;
     }
     struct memo *memo = &memo_pool[number - 1];
-HIDE_VALUE(memo); /* Or it is worked out afresh at each use. */
+    HIDE_VALUE(memo); /* Or it is worked out afresh at each use. */
     uint64_t range_changes = atomic_load_explicit(&cache->range_changes, memory_order_acquire);
     if (UNLIKELY(memo->top != top || memo->floor != floor ||
                  memo->range_changes != range_changes)) {
@@ -73,7 +77,7 @@ static ALWAYS_INLINE void memo_close(struct memo *memo, const struct plain_frame
     if (chain_length(memo->draft) != 0)
         memo_keep(memo, frame, ends_stack);
     else
-        memo->rejections = memo->poor_walks = 0;
+        memo->rejections = memo->poor_walks = memo->joins_at_seam = 0;
     atomic_store_explicit(&memo->is_taken, false, memory_order_release);
 }
 

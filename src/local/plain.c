@@ -21,21 +21,37 @@ enum pause {
     PAUSE_KNOWN_FRAME
 };
 
-/* Finds the anchor without waiting for the rule, if the hint agrees that it is usual. */
-static ALWAYS_INLINE bool anchor_by_hint(const struct plain_frame *frame, struct cache_value rule,
-                                         uint64_t usual, uintptr_t *anchor)
+/* Where a step leads. */
+struct landing {
+    uintptr_t anchor;
+    uintptr_t pc;
+};
+
+/* Steps without waiting for the rule, if that turns out to be usual and to agree with the hint. */
+static ALWAYS_INLINE bool land_by_hint(const struct plain_frame *frame, struct cache_value rule,
+                                       uint64_t usual, uintptr_t last_slot, struct landing *landing)
 {
     uintptr_t words = atomic_load_explicit(hint_for(frame->pc), memory_order_relaxed);
-    *anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
-    /* Or the compiler might work the anchor out from the rule, once it knows that they agree. */
-    HIDE_VALUE(words);
-    /* With HINT_NONE the borrow sets bits that the mask clears, so no rule is equal. */
-    return (rule.first & (UNUSUAL_BITS | UINT32_MAX)) ==
-           usual + (uint64_t)words * WORD_SIZE - WORD_SIZE;
+    /* With a copy for each use, the compiler cannot work the anchor out from the rule once it knows
+     * that they agree, nor make the load wait for the anchor. */
+    uintptr_t words_to_load = words;
+    uintptr_t words_to_check = words;
+    HIDE_VALUE(words_to_load);
+    HIDE_VALUE(words_to_check);
+    landing->anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
+    /* The first test is only there because it can fail sooner than the second. */
+    if (UNLIKELY(words == HINT_NONE) ||
+        UNLIKELY((rule.first & (UNUSUAL_BITS | UINT32_MAX)) !=
+                 usual + (uint64_t)words_to_check * WORD_SIZE - WORD_SIZE) ||
+        UNLIKELY(landing->anchor > last_slot))
+        return false;
+    landing->pc = load_word(frame->sp - WORD_SIZE + words_to_load * WORD_SIZE);
+    return true;
 }
 
 /* Takes a rule with another guard as usual from now on, if that guard is known to hold. */
-static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *hit, uintptr_t address, uint64_t *usual)
+static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *hit,
+                                       uintptr_t address, uint64_t *usual)
 {
     unsigned guard = rule_guard(hit->value);
     if (!guard_holds(&local_space_storage, &run->walk->checked, hit, address, run->table.floor))
@@ -48,19 +64,22 @@ static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *
     return true;
 }
 
-static ALWAYS_INLINE bool find_usual_anchor(struct run *run, struct plain_frame *frame, const struct cache_hit *hit,
-                                            uint64_t *usual, uintptr_t last_slot, uintptr_t *anchor)
+static ALWAYS_INLINE bool land_by_rule(struct run *run, struct plain_frame *frame,
+                                       const struct cache_hit *hit, uint64_t *usual,
+                                       struct landing *landing)
 {
     struct cache_value rule = hit->value;
-    if (HOST_CALL_PUSHES && LIKELY(anchor_by_hint(frame, rule, *usual, anchor)))
-        return LIKELY(*anchor <= last_slot);
     if (rule_has(rule, UNUSUAL_FLAGS & ~RULE_BASE_IS_FP) ||
-        (usual_bits(rule_guard(rule)) != *usual && !change_guard(run, hit, frame_lookup_address(frame), usual)))
+        (usual_bits(rule_guard(rule)) != *usual &&
+         !change_guard(run, hit, frame_lookup_address(frame), usual)))
         return false;
     if (HOST_CALL_PUSHES)
         hint_teach(frame->pc, rule_offset(rule), rule_has(rule, RULE_BASE_IS_FP),
                    thread_state.walks % WALKS_PER_CORRECTION == 0);
-    return frame_find_anchor(frame, rule, run->walk->bounds, anchor);
+    if (!frame_find_anchor(frame, rule, run->walk->bounds, &landing->anchor))
+        return false;
+    landing->pc = load_word(landing->anchor) & host_return_address_mask();
+    return true;
 }
 
 /* The inner loop, which takes up to `count` steps. It makes no call, so it can stay in registers.
@@ -69,7 +88,7 @@ static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, 
 {
     const struct cache_table table = run->table;
     const uintptr_t last_slot = run->walk->bounds.top - WORD_SIZE;
-uint64_t usual = usual_bits(GUARD_NONE);
+    uint64_t usual = usual_bits(GUARD_NONE);
     const struct chain *kept = has_memo ? run->memo->kept : NULL;
     struct chain *draft = has_memo ? run->memo->draft : NULL;
     size_t place = has_memo ? draft->last : 0;
@@ -79,16 +98,20 @@ uint64_t usual = usual_bits(GUARD_NONE);
     enum pause pause = PAUSE_FULL;
     do {
         struct cache_hit hit;
-        uintptr_t anchor;
-        if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit) ||
-                     !find_usual_anchor(run, &frame, &hit, &usual, last_slot, &anchor))) {
+        struct landing landing;
+        if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit)) ||
+            !((HOST_CALL_PUSHES &&
+               LIKELY(land_by_hint(&frame, hit.value, usual, last_slot, &landing))) ||
+              land_by_rule(run, &frame, &hit, &usual, &landing))) {
             pause = PAUSE_UNUSUAL;
             break;
         }
         if (has_memo)
-            chain_write(draft, place++, &frame, hit.value, anchor);
+            chain_write(draft, place++, &frame, hit.value, landing.anchor);
         *next++ = pointer_to(frame.pc);
-        frame_leave(&frame, hit.value, anchor, anchor);
+        frame_note_saved_fp(&frame, hit.value, landing.anchor);
+        frame.pc = landing.pc;
+        frame.sp = landing.anchor + cfa_distance(hit.value);
         if (has_memo && UNLIKELY(chain_find(kept, &frame, &(size_t){0}))) {
             pause = PAUSE_KNOWN_FRAME;
             break;
@@ -170,10 +193,12 @@ static bool find_any_rule(struct run *run, struct cache_value *rule)
 static struct cache_value as_plain(struct cache_value rule)
 {
     const struct frame_record *record = &HOST_ARCH.frame_records[0];
-    if (!rule_has(rule, RULE_SPECIAL) || rule_action(rule, false) != ACTION_FRAME_RECORD || record->slot != SLOT_FP)
+    if (!rule_has(rule, RULE_SPECIAL) || rule_action(rule, false) != ACTION_FRAME_RECORD ||
+        record->slot != SLOT_FP)
         return rule;
     int anchor = record->return_address;
-    struct cache_value plain = rule_make((uint32_t)(anchor * (int)WORD_SIZE), RULE_BASE_IS_FP, (uint8_t)(record->previous - anchor),
+    struct cache_value plain = rule_make((uint32_t)(anchor * (int)WORD_SIZE), RULE_BASE_IS_FP,
+                                         (uint8_t)(record->previous - anchor),
                                          (uint64_t)(record->cfa - anchor) * WORD_SIZE);
     return rule_guarded(plain, rule_guard(rule));
 }
@@ -198,8 +223,8 @@ static NOINLINE int take_unusual_step(struct run *run)
         return 0;
     }
     rule = as_plain(rule);
-uintptr_t anchor;
-if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
+    uintptr_t anchor;
+    if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
         (!frame_find_anchor(frame, rule, walk->bounds, &anchor) && !reach(run, anchor)))
         return -1;
     uintptr_t pc_slot =

@@ -16,7 +16,12 @@ static int read_own(unspool_space *space, uint64_t address, void *buffer, size_t
 static int write_own(unspool_space *space, uint64_t address, const void *bytes, size_t size)
 {
     (void)space;
-    return peek_write(address, bytes, size);
+    struct window stack;
+    if (address > UINTPTR_MAX || !stack_find_known((uintptr_t)address, &stack) ||
+        !range_fits(address - stack.base, size, stack.length))
+        return peek_write(address, bytes, size);
+    memcpy(pointer_to(address), bytes, size);
+    return 0;
 }
 
 static int read_constant(unspool_space *space, unsigned slot, uint64_t *value)

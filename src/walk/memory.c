@@ -34,13 +34,5 @@ int memory_store(struct memory *memory, uint64_t address, size_t size, uint64_t 
     address &= arch_address_mask(space->arch);
     if (memory->is_snapshot || !space->backend->write)
         return UNSPOOL_ERROR_UNSUPPORTED;
-    uint64_t old;
-    int error = memory_load(memory, address, size, &old);
-    if (error)
-        return error;
-    /* The local space offers only stacks as windows, and those can be written. */
-    if (!space->is_local || !window_load(&memory->window, address, size, &old))
-        return space->backend->write(space, address, &value, size);
-    memcpy(pointer_to(address), &value, size);
-    return 0;
+    return space->backend->write(space, address, &value, size);
 }

@@ -27,7 +27,7 @@ static ALWAYS_INLINE bool window_load(const struct window *window, uint64_t addr
     return true;
 }
 
-/* Returns 0, or a negative unspool_error and sets `fault`. */
+/* These return 0 or a negative unspool_error. A load that fails sets `fault`. */
 int memory_load(struct memory *memory, uint64_t address, size_t size, uint64_t *value);
 int memory_store(struct memory *memory, uint64_t address, size_t size, uint64_t value);
 

@@ -54,6 +54,31 @@ static int caller_by_action(struct cursor *cursor, struct cache_value rule, stru
     }
 }
 
+/* Compilers leave a register's rule in place after the epilogue has popped it. Its slot is then
+ * below the sp, where a signal may have written or a copy of the stack may not reach. But the
+ * register holds the same value. */
+static void prefer_popped_registers(const struct cursor *cursor, struct caller *caller)
+{
+    enum {
+        POPPED_SIZE_LIMIT = 256
+    };
+    const struct registers *own = &cursor->registers;
+    struct registers *next = &caller->registers;
+    const struct memory *memory = &cursor->memory;
+    uint64_t sp = own->words[SLOT_SP];
+    uint64_t intact = sp - memory->space->arch->red_zone;
+    if (memory->is_snapshot)
+        intact = min_u64(max_u64(intact, memory->window.base), sp);
+    uint64_t slots = next->in_memory & own->known & memory->space->arch->callee_saved;
+    for (; slots != 0; slots &= slots - 1) {
+        unsigned slot = (unsigned)__builtin_ctzll(slots);
+        if (!range_holds(sp - POPPED_SIZE_LIMIT, intact, next->words[slot]))
+            continue;
+        next->words[slot] = own->words[slot];
+        next->in_memory &= own->in_memory | ~SLOT_BIT(slot);
+    }
+}
+
 static int find_caller(struct cursor *cursor, struct cache_value rule, struct caller *caller)
 {
     caller->registers = cursor->registers;
@@ -124,7 +149,11 @@ static NOINLINE int apply_rule(struct cursor *cursor, struct cache_value rule)
 {
     struct caller caller;
     int result = find_caller(cursor, rule, &caller);
-    return result > 0 ? move_to_caller(cursor, &caller) : result;
+    if (result <= 0)
+        return result;
+    if (cursor->provenance.is_interrupted && caller.provenance.method == UNSPOOL_METHOD_CFI)
+        prefer_popped_registers(cursor, &caller);
+    return move_to_caller(cursor, &caller);
 }
 
 /* Takes any step at all. The hot path below is a shortcut through it. */
@@ -182,7 +211,7 @@ int unspool_step(unspool_cursor *cursor)
     uint64_t address = cursor_lookup_address(own);
     struct cache_hit hit;
     if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
-                 (own->flags & CURSOR_SP_IS_BOUND) ||
+                 (own->flags & CURSOR_SP_IS_BOUND) || own->provenance.is_interrupted ||
                  !guard_holds(space, &own->checked, &hit, address, table.floor)))
         return step_in_general(own);
     struct cache_value rule = hit.value;
