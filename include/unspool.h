@@ -32,4 +32,7 @@
 #include "unspool/symbol.h"
 #include "unspool/trace.h"
 
+/* It has macros with the names of the functions above, so it comes last. */
+#include "unspool/msan.h"
+
 #endif

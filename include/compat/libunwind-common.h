@@ -270,6 +270,51 @@ const char *unw_regname(unw_regnum_t number);
 /* Returns the text for an error code of either sign. */
 const char *unw_strerror(int error);
 
+/* MemorySanitizer cannot see what an uninstrumented library writes. Under it, the calls of a local
+ * walk go through these, which mark their results as initialized. */
+#ifdef __has_feature
+#if __has_feature(memory_sanitizer)
+void __msan_unpoison(const volatile void *bytes, size_t size);
+
+#define UNW_INLINE_ static inline __attribute__((always_inline))
+
+UNW_INLINE_ int unw_marking_backtrace_(void **pcs, int capacity)
+{
+    int count = unw_backtrace(pcs, capacity);
+    __msan_unpoison(pcs, (size_t)count * sizeof(*pcs));
+    return count;
+}
+
+UNW_INLINE_ int unw_marking_get_reg_(unw_cursor_t *cursor, int number, unw_word_t *value)
+{
+    __msan_unpoison(value, sizeof(*value));
+    return unw_get_reg(cursor, number, value);
+}
+
+UNW_INLINE_ int unw_marking_get_proc_info_(unw_cursor_t *cursor, unw_proc_info_t *info)
+{
+    __msan_unpoison(info, sizeof(*info));
+    return unw_get_proc_info(cursor, info);
+}
+
+UNW_INLINE_ int unw_marking_get_proc_name_(unw_cursor_t *cursor, char *name, size_t size,
+                                           unw_word_t *offset)
+{
+    __msan_unpoison(name, size);
+    __msan_unpoison(offset, offset ? sizeof(*offset) : 0);
+    return unw_get_proc_name(cursor, name, size, offset);
+}
+
+#undef unw_get_reg
+#undef unw_get_proc_info
+#undef unw_get_proc_name
+#define unw_backtrace unw_marking_backtrace_
+#define unw_get_reg unw_marking_get_reg_
+#define unw_get_proc_info unw_marking_get_proc_info_
+#define unw_get_proc_name unw_marking_get_proc_name_
+#endif
+#endif
+
 #ifdef __cplusplus
 }
 #endif

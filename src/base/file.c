@@ -15,6 +15,12 @@ enum {
     LONGEST_KEPT_READ = 64 << 10
 };
 
+/* If a file this small cannot be mapped, memory is short for now. That is no reason to keep a
+ * descriptor for as long as its module is loaded. */
+enum {
+    LARGEST_SMALL_FILE = 16 << 20
+};
+
 enum {
     NANOSECONDS_PER_SECOND = 1000000000
 };
@@ -88,11 +94,15 @@ int file_open(struct file *file, const char *path)
     file->source = (struct source){.size = file->stamp.size, .read = read_file};
     if (file->stamp.size <= PTRDIFF_MAX / 8)
         file->mapping = pages_map_file(descriptor, (size_t)file->stamp.size);
-    if (file->mapping)
-        system_close(descriptor);
-    else
+    if (!file->mapping && (file->stamp.size == 0 || file->stamp.size > LARGEST_SMALL_FILE)) {
         file->descriptor = descriptor;
-    return 0;
+        return 0;
+    }
+    system_close(descriptor);
+    if (file->mapping)
+        return 0;
+    *file = (struct file){0};
+    return UNSPOOL_ERROR_NO_MEMORY;
 }
 
 void file_close(struct file *file)

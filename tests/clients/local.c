@@ -115,6 +115,7 @@ static void backtrace_keeps_to_its_capacity(void)
     CHECK(pcs[2] == pcs);
 }
 
+#ifdef __GLIBC__ /* musl's start-up code has no tables to say that it is the outermost. */
 static void pc_reads_zero_past_the_outermost_frame(void)
 {
     START(cursor);
@@ -125,6 +126,7 @@ static void pc_reads_zero_past_the_outermost_frame(void)
     CHECK_EQUAL(get(&cursor, UNW_REG_IP), 0);
     CHECK_EQUAL(unw_step(&cursor), 0);
 }
+#endif
 
 static KEEP void describe_caller(void)
 {
@@ -486,7 +488,6 @@ int main(int argc, char **argv)
     static const struct live_case cases[] = {
         LIVE_CASE(every_walk_gives_the_return_addresses),
         LIVE_CASE(backtrace_keeps_to_its_capacity),
-        LIVE_CASE(pc_reads_zero_past_the_outermost_frame),
         LIVE_CASE(a_frame_has_a_range_a_name_and_a_file),
         LIVE_CASE(bad_arguments_are_refused),
         LIVE_CASE(a_register_that_a_call_loses_is_unknown),
@@ -497,6 +498,9 @@ int main(int argc, char **argv)
         LIVE_CASE(signal_frames_are_marked_as_libunwind_marks_them),
         LIVE_CASE(cache_controls_reach_the_cache),
         LIVE_CASE(the_local_accessors_make_a_remote_space),
+#ifdef __GLIBC__
+        LIVE_CASE(pc_reads_zero_past_the_outermost_frame),
+#endif
 #ifdef KEPT_FLOAT
         LIVE_CASE(set_fpreg_reaches_the_frame),
 #endif
