@@ -2,6 +2,8 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "support/live.h"
 #include "unspool/symbol.h"
@@ -16,6 +18,19 @@ enum {
 static _Thread_local struct expected_frame expected[EXPECTED_LIMIT];
 static _Thread_local size_t expected_count;
 static _Thread_local bool nothing_beyond;
+
+#if defined(__x86_64__) && !defined(__GLIBC__)
+/* Replaces musl's, which has no unwind table, so that a walk can leave a handler. */
+KEEP int raise(int signal)
+{
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"(SYS_tkill), "D"(gettid()), "S"(signal)
+                     : "rcx", "r11", "memory");
+    return result ? -1 : 0;
+}
+#endif
 
 struct expected_frame *expect(uint64_t pc)
 {
