@@ -12,7 +12,7 @@ SVE = "-march=armv8.2-a+sve"
 B_KEY = "-mbranch-protection=pac-ret+leaf+b-key"
 EXTENSIONS = ["ports/aarch64/extensions"]
 NAMELESS = ["ports/registers", "live/cursor"]
-STATIC = ["live/stacks", "live/cursor", "live/corruption", "live/caches"]
+NO_PLUGINS = ["live/stacks", "live/cursor", "live/corruption", "live/caches"]
 
 
 def clang_for(build):
@@ -37,8 +37,8 @@ TABLE = {
         "a-key-and-sve": live(SVE, tests=EXTENSIONS, emulator=["-cpu", "max"]),
         "b-key-and-sve": live(SVE, B_KEY, tests=EXTENSIONS, emulator=["-cpu", "max"]),
         "armv8.0": live(emulator=["-cpu", "cortex-a53"]),
-        "pages-16k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "16384"]),
-        "pages-64k": live("-static", tests=STATIC, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
+        "pages-16k": live("-static", tests=NO_PLUGINS, emulator=["-cpu", "cortex-a53", "-p", "16384"]),
+        "pages-64k": live("-static", tests=NO_PLUGINS, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
         "exceptions": script("runtime/exceptions.sh"),
         "example-runtime": script("runtime/example.sh"),
         "marks": marks("BTI, PAC"),
@@ -71,16 +71,16 @@ TABLE = {
     musl: {
         "live": every_live_test,
         "shared": shared,
-        "static": live("-static", tests=STATIC),
+        "static": live("-static", tests=NO_PLUGINS),
     },
     gcc_lto: {"live": live(), "shared": shared},
     clang_lto: {"live": live(), "shared": shared},
-    clang: {"live": every_live_test},
+    clang: {"live": live(tests=NO_PLUGINS), "shared": shared},
     native: {
         "registers": live(tests=["ports/registers"]),
         "frame-pointers": frame_pointers(),
-        "static": live("-static", tests=STATIC),
-        "static-pie": live("-static-pie", tests=STATIC),
+        "static": live("-static", tests=NO_PLUGINS),
+        "static-pie": live("-static-pie", tests=NO_PLUGINS),
         "no-pie": live("-fno-pie", "-no-pie"),
         "no-section-headers": live(tests=NAMELESS, edit=remove_section_headers),
         "static-no-section-headers": live("-static", tests=NAMELESS, edit=remove_section_headers),
