@@ -195,7 +195,7 @@ UNSPOOL_API int unspool_cursor_cfa(const unspool_cursor *cursor, uint64_t *cfa);
 UNSPOOL_API int unspool_cursor_procedure(const unspool_cursor *cursor,
                                          unspool_procedure *procedure);
 
-/* Describes the function that holds `address`, from the tables and not from the cache.
+/* Describes the function that holds `address`, and finds its FDE.
  *
  * Returns as unspool_cursor_procedure does.
  *

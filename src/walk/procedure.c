@@ -58,12 +58,6 @@ static NOINLINE int describe(unspool_space *space, uint64_t address, enum module
     return error;
 }
 
-int unspool_space_procedure(unspool_space *space, uint64_t address, unspool_procedure *procedure)
-{
-    int guard;
-    return describe(space, address, USE_FRAME, procedure, &guard);
-}
-
 static NOINLINE bool get_guarded_note(const struct cursor *cursor, uint64_t key, uint64_t address,
                                       struct cache_value *note)
 {
@@ -91,6 +85,16 @@ static ALWAYS_INLINE bool get_note(const struct cursor *cursor, const struct cac
 
 /* It takes two notes. One holds the distance back to the start, and the LSDA. The other holds the
  * distance on to the end, the size of the arguments, and the personality routine. */
+static ALWAYS_INLINE void unpack(const struct cache_value notes[2], uint64_t address,
+                                 unspool_procedure *procedure)
+{
+    *procedure = (unspool_procedure){.start = address - (uint32_t)notes[0].first,
+                                     .end = address + (uint32_t)notes[1].first,
+                                     .personality = notes[1].second,
+                                     .lsda = notes[0].second,
+                                     .arguments_size = rule_facts(notes[1])};
+}
+
 static bool recall(const struct cursor *cursor, uint64_t address, unspool_procedure *procedure)
 {
     struct cache_table table = cache_view(&cursor->memory.space->cache);
@@ -98,11 +102,7 @@ static bool recall(const struct cursor *cursor, uint64_t address, unspool_proced
     if (!get_note(cursor, &table, NOTE_PROCEDURE_START, address, &notes[0]) ||
         !get_note(cursor, &table, NOTE_PROCEDURE_END, address, &notes[1]))
         return false;
-    *procedure = (unspool_procedure){.start = address - (uint32_t)notes[0].first,
-                                     .end = address + (uint32_t)notes[1].first,
-                                     .personality = notes[1].second,
-                                     .lsda = notes[0].second,
-                                     .arguments_size = rule_facts(notes[1])};
+    unpack(notes, address, procedure);
     return true;
 }
 
@@ -138,4 +138,36 @@ int unspool_cursor_procedure(const unspool_cursor *cursor, unspool_procedure *pr
     if (!error && guard >= 0)
         remember(space, address, procedure, (unsigned)guard, generation);
     return error;
+}
+
+/* With a third note, of the FDE's address. libgcc asks for that at every frame that it steps. */
+static bool recall_with_fde(unspool_space *space, uint64_t address, unspool_procedure *procedure)
+{
+    struct checked_modules checked = {0};
+    struct cache_value notes[3];
+    for (unsigned i = 0; i < COUNT_OF(notes); i++) {
+        enum note_kind kind = NOTE_PROCEDURE_START + i;
+        if (!guarded_get(space, &checked, USE_FRAME, note_key(kind, address), address, &notes[i]) ||
+            rule_flags(notes[i]) != (RULE_SPECIAL | kind))
+            return false;
+    }
+    unpack(notes, address, procedure);
+    procedure->fde = notes[2].second;
+    return true;
+}
+
+int unspool_space_procedure(unspool_space *space, uint64_t address, unspool_procedure *procedure)
+{
+    if (recall_with_fde(space, address, procedure))
+        return 0;
+    uint64_t generation = cache_begin_miss(&space->cache);
+    int guard;
+    int error = describe(space, address, USE_FRAME, procedure, &guard);
+    if (error || guard < 0)
+        return error;
+    struct cache_value fde = rule_make(0, RULE_SPECIAL | NOTE_PROCEDURE_FDE, 0, procedure->fde);
+    cache_put(&space->cache, note_key(NOTE_PROCEDURE_FDE, address),
+              rule_guarded(fde, (unsigned)guard), generation);
+    remember(space, address, procedure, (unsigned)guard, generation);
+    return 0;
 }

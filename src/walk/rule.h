@@ -60,14 +60,15 @@ enum {
 enum note_kind {
     NOTE_RETURN_SITE = 1,
     NOTE_PROCEDURE_START,
-    NOTE_PROCEDURE_END
+    NOTE_PROCEDURE_END,
+    NOTE_PROCEDURE_FDE
 };
 
 /* The top bits keep the keys apart. The hash ignores those, so a lower one moves each kind to
  * another set: a rule and its two notes would not fit in one. */
 static inline uint64_t note_key(enum note_kind kind, uint64_t address)
 {
-    return address ^ (uint64_t)kind * ((UINT64_C(1) << 62) + (1 << 20));
+    return address ^ (uint64_t)kind * ((UINT64_C(1) << 61) + (1 << 20));
 }
 
 static inline struct cache_value rule_make(uint32_t low, unsigned flags, uint8_t third,
