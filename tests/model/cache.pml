@@ -63,6 +63,24 @@ inline write_entry(wanted)
     fi
 }
 
+inline put(stored)
+{
+    if
+#ifdef NO_FLOOR_CHECK
+    :: write_entry(stored)
+#else
+    :: mine < floor
+    :: else -> write_entry(stored)
+#endif
+    fi
+}
+
+/* For fewer distinct states. */
+inline forget()
+{
+    mine = 0; value = 0; new = 0; go = false
+}
+
 inline miss(key)
 {
 #ifndef LATE_GENERATION
@@ -72,24 +90,21 @@ inline miss(key)
 #ifdef LATE_GENERATION
     mine = generation;
 #endif
+#ifdef RESIZE
     writers++;
     if
 #ifdef NO_DISCARDER
-    :: true ->
+    :: put(key)
 #else
     :: discarder
-    :: else ->
+    :: else -> put(key)
 #endif
-        if
-#ifdef NO_FLOOR_CHECK
-        :: true -> write_entry(key)
-#else
-        :: mine < floor
-        :: else -> write_entry(key)
-#endif
-        fi
     fi;
-    atomic { writers--; mine = 0; value = 0; new = 0; go = false } /* Fewer distinct states. */
+    atomic { writers--; forget() }
+#else
+    put(key);
+    atomic { forget() }
+#endif
 }
 
 active proctype interrupted() provided (!in_handler)
