@@ -283,13 +283,15 @@ static void join_tracer(pthread_t tracer, int process)
     }
 }
 
-/* A join returns a moment before the kernel releases the dead thread's tracees. */
+/* A join returns a moment before the kernel releases the dead thread's tracees. The null signal
+ * needs no descriptor to tell that it is gone; /proc tells if a debugger keeps it a zombie. */
 static void await_release(const struct halt *halt)
 {
     bool holds_any = halt->error != 0;
     for (size_t i = 0; i < halt->tracees.count; i++)
         holds_any |= tracee_at(halt, i)->state != TRACEE_RELEASED;
-    while (holds_any && !has_exited(halt->tracer))
+    while (holds_any && system_call(SYS_tgkill, system_process_id(), halt->tracer, 0) != -ESRCH &&
+           !has_exited(halt->tracer))
         sched_yield();
 }
 

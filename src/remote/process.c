@@ -1,6 +1,7 @@
 /* The backend for a live process: its mappings, its files, and how it is followed as it changes. */
 #include "remote/process.h"
 
+#include "base/error.h"
 #include "base/maps.h"
 #include "remote/procfs.h"
 #include "remote/threads.h"
@@ -69,11 +70,12 @@ int process_update_areas(struct process *process)
 {
     if (process->areas_epoch == process->epoch)
         return 0;
-    process->areas_epoch = process->epoch;
     struct areas areas = {0};
     int error = list_areas(process->memory.thread, &areas);
     if (error == UNSPOOL_ERROR_NO_PROCESS && process_memory_switch_thread(&process->memory))
         error = list_areas(process->memory.thread, &areas);
+    if (!error_is_transient(error))
+        process->areas_epoch = process->epoch;
     if (error) {
         areas_clear(&areas); /* The old ones still serve for a process that has just ended. */
         return error;
@@ -199,10 +201,12 @@ static int discover_in_process(unspool_space *space, uint64_t address, enum modu
                                struct module *module)
 {
     struct process *process = as_process(space);
+    int error = process_update_areas(process);
+    if (error_is_transient(error))
+        return error;
     void *argument = space->argument;
     space->argument = process; /* Headers come from the target, not from a thread's copies. */
-    process_update_areas(process);
-    int error = remote_discover(space, address, use, module);
+    error = remote_discover(space, address, use, module);
     if (!error && process->has_run_on && module->layout.header && is_replaced(process, module))
         error = remote_discover_from_file(&process->remote, address, module);
     space->argument = argument;

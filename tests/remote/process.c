@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -300,6 +301,27 @@ static void captured_threads_outlive_a_child_whose_status_we_keep(void **state)
     unspool_space_close(space);
 }
 
+static void a_lack_of_descriptors_is_an_error_that_passes(void **state)
+{
+    (void)state;
+    int id = tracee_start(stop_forever);
+    unspool_space *space = open_process(id);
+    unspool_threads *threads;
+    unspool_module module;
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}), 0);
+    alarm(60);
+    int taking = unspool_threads_open(space, NULL, &threads);
+    int finding = unspool_space_module(space, (uintptr_t)stop_forever, &module);
+    alarm(0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    assert_int_equal(taking, UNSPOOL_ERROR_IO);
+    assert_int_equal(finding, UNSPOOL_ERROR_IO);
+    assert_int_equal(unspool_space_module(space, (uintptr_t)stop_forever, &module), 0);
+    unspool_space_close(space);
+}
+
 static void other_spaces_are_refused(void **state)
 {
     (void)state;
@@ -328,6 +350,7 @@ int main(void)
         cmocka_unit_test(memory_is_read_through_proc_and_then_ptrace),
         cmocka_unit_test_teardown(captured_threads_outlive_a_child_whose_status_we_keep,
                                   tracee_end),
+        cmocka_unit_test_teardown(a_lack_of_descriptors_is_an_error_that_passes, tracee_end),
         cmocka_unit_test(other_spaces_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
