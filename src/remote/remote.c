@@ -184,11 +184,13 @@ bool remote_locate_file(unspool_space *space, struct module *module, unsigned at
                         struct text *path)
 {
     const char *sysroot = remote_of(space)->sysroot;
+    /* What has taken a deleted file's place is another, unless a build ID can show otherwise. */
+    bool may_be_in_place = !module_origin(module)->is_deleted || module->layout.build_id.size > 0;
     if (attempt == 0 && sysroot) {
         text_add(path, sysroot);
         text_add(path, "/");
         text_add(path, module_path(module));
-    } else if (attempt == 1) {
+    } else if (attempt == 1 && may_be_in_place) {
         text_add(path, module_path(module));
     }
     return attempt <= 1;

@@ -69,6 +69,19 @@ class Cores(unittest.TestCase):
             self.assertIn("(stopped: no unwind data)", result.stdout)
             self.assertNotIn("descend", result.stdout)
 
+    def test_a_file_in_a_deleted_ones_place_needs_a_build_id_or_our_word(self):
+        flag = "-Wl,--build-id=none"
+        path = shutil.copy(plugin("inner.so", flag), WORK / "gone.so")
+        with started(subject(), "plugin", path) as child:
+            path.unlink()
+            core = crash_core(child)
+        shutil.copy(plugin("same-headers.so", flag, frame=512), path)
+        result = stack("--core", core)
+        self.assertIn(f"{path}: not found", result.stderr)
+        self.assertNotIn("plugin.c", result.stdout)
+        shutil.copy(WORK / "inner.so", path)
+        self.assertIn("plugin.c", stack("--core", core, "--sysroot", "/").stdout)
+
     def test_a_truncated_core_gives_what_it_holds(self):
         _, core = core_of_a_copy("cut")
         whole, image = addresses(threads("--core", core)), core.read_bytes()
