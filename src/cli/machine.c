@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 enum {
+    MACHINE_TEXT_SIZE = 64,
     MACHINE_LOONGARCH = 258 /* Older C libraries lack the name. */
 };
 
@@ -39,23 +40,30 @@ static const char *name_machine(unsigned machine)
     return name ? name : "unknown";
 }
 
-const char *cli_file_error_text(const char *path, int error)
+const char *cli_file_machine(const char *path)
 {
-    static char text[128];
-    bool is_foreign =
-        error == UNSPOOL_ERROR_UNSUPPORTED_MACHINE || error == UNSPOOL_ERROR_BYTE_ORDER;
-    FILE *file = is_foreign ? fopen(path, "rbe") : NULL;
+    static char text[MACHINE_TEXT_SIZE];
+    FILE *file = fopen(path, "rbe");
     if (!file)
-        return unspool_error_text(error);
+        return "unknown";
     unsigned char header[sizeof(Elf32_Ehdr)] = {0};
     size_t count = fread(header, sizeof header, 1, file);
     fclose(file);
     if (count == 0)
-        return unspool_error_text(error);
+        return "unknown";
     const unsigned char *field = header + offsetof(Elf32_Ehdr, e_machine);
     const int high = header[EI_DATA] != ELFDATA2MSB;
     unsigned machine = (unsigned)field[high] << 8 | field[!high];
-    snprintf(text, sizeof text, "%s: %d-bit %s (ELF machine %u)", unspool_error_text(error),
+    snprintf(text, sizeof text, "%d-bit %s (ELF machine %u)",
              header[EI_CLASS] == ELFCLASS64 ? 64 : 32, name_machine(machine), machine);
+    return text;
+}
+
+const char *cli_file_error_text(const char *path, int error)
+{
+    static char text[2 * MACHINE_TEXT_SIZE];
+    if (error != UNSPOOL_ERROR_UNSUPPORTED_MACHINE && error != UNSPOOL_ERROR_BYTE_ORDER)
+        return unspool_error_text(error);
+    snprintf(text, sizeof text, "%s: %s", unspool_error_text(error), cli_file_machine(path));
     return text;
 }
