@@ -79,6 +79,11 @@ static const char *explain_absence(const struct stack_request *request)
     read_status_field(request->process, "State:\t", field);
     if (!field[0])
         return "no such process";
+    /* The main thread is a zombie from its own exit on, while the others may live. */
+    char count[FIELD_SIZE];
+    read_status_field(request->process, "Threads:\t", count);
+    if (request->threads.only_thread && strcmp(count, "1") != 0)
+        return "it has no such thread";
     if (field[0] == 'Z')
         return "it is a zombie, which has exited and has no stack";
     read_status_field(request->process, "VmSize:", field);

@@ -1,6 +1,8 @@
 /* Stores mappings, and chains those that may hold an ELF header. */
 #include "remote/area.h"
 
+#include "base/hash.h"
+
 int areas_add(struct areas *areas, const struct area *area, const char *path, size_t path_length,
               const void *image)
 {
@@ -35,4 +37,13 @@ struct area *areas_header_at(const struct areas *areas, uint64_t address)
 {
     struct area *area = address ? areas_find(areas, address) : NULL;
     return area && area->start == address ? area : NULL;
+}
+
+uint64_t areas_hash_headers(const struct areas *areas)
+{
+    uint64_t hash = 1;
+    for (const struct area *area = areas_header_at(areas, areas->last_header); area;
+         area = areas_header_at(areas, area->earlier_header))
+        hash = hash_word(hash_word(hash, area->start), area->inode);
+    return hash;
 }

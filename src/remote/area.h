@@ -60,6 +60,9 @@ static inline bool area_is_header(const struct area *area)
 /* Follows the chain of headers down from `address`, which is a header's start or 0. */
 struct area *areas_header_at(const struct areas *areas, uint64_t address);
 
+/* Changes when a module comes or goes. */
+uint64_t areas_hash_headers(const struct areas *areas);
+
 static inline const void *area_image(const struct area *area)
 {
     return area->path + strlen(area->path) + 1;

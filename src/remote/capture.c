@@ -143,6 +143,8 @@ static int take_state(struct process *process, const struct halted *halted, stru
     thread->state = state;
     thread->description.partial = halted->outcome == HALT_ASLEEP;
     thread->stack.length = 0;
+    ranges_clear(&thread->pages);
+    thread->page_count = 0;
     return 0;
 }
 
@@ -228,25 +230,39 @@ static void add_stopped_time(void *data, int id, uint64_t stopped_ns)
         thread->description.stopped_ns += stopped_ns;
 }
 
-/* If the second halt fails, the first copies stand, and their walks say where they run out. */
-static void complete_copies(struct capturing *capturing, struct halt_job job)
+/* If this halt fails, the earlier copies stand, and their walks say where they run out. */
+static void halt_again(struct unspool_threads *threads, struct halt_job job, bool takes_all)
+{
+    int *wanted = arena_allocate_array(&threads->arena, threads->list.count, sizeof *wanted);
+    job.only = wanted;
+    job.only_count = 0;
+    job.prepare = prepare_visits;
+    job.visit = visit_again;
+    for (size_t i = 0; wanted && i < threads->list.count; i++) {
+        const struct thread *thread = thread_at(&threads->list, i);
+        if (takes_all ? !thread->description.error : thread->needs_more)
+            wanted[job.only_count++] = thread->description.tid;
+    }
+    if (job.only_count > 0)
+        halt_threads(&job);
+}
+
+static void complete_copies(struct capturing *capturing, const struct halt_job *job)
 {
     struct unspool_threads *threads = capturing->threads;
-    int *wanting = arena_allocate_array(&threads->arena, threads->list.count, sizeof *wanting);
-    job.only = wanting;
-    job.only_count = 0;
+    const struct areas *areas = &capturing->process->remote.areas;
     for (size_t i = 0; i < threads->list.count; i++) {
         struct thread *thread = thread_at(&threads->list, i);
         procfs_read_name(thread->description.tid, thread->description.name,
                          sizeof thread->description.name);
         walk_thread(threads, thread);
-        if (thread->needs_more && wanting)
-            wanting[job.only_count++] = thread->description.tid;
     }
-    job.prepare = prepare_visits;
-    job.visit = visit_again;
-    if (job.only_count > 0)
-        halt_threads(&job);
+    const uint64_t modules = areas_hash_headers(areas);
+    halt_again(threads, *job, false);
+    /* One list of modules serves every thread. If the halt has brought in a new one, the other
+     * threads' copies may return into a library that it no longer has. */
+    if (areas_hash_headers(areas) != modules)
+        halt_again(threads, *job, true);
 }
 
 /* Thread IDs wrap around, so the main thread's need not be the lowest. */
@@ -298,7 +314,7 @@ int threads_capture(struct unspool_threads *threads, struct process *process,
     if (error)
         return error;
     process->has_run_on = true;
-    complete_copies(&capturing, job);
+    complete_copies(&capturing, &job);
     process->has_run_on = true;
     put_main_thread_first(threads, job.process);
     return 0;

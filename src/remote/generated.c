@@ -1,20 +1,10 @@
 /* The code provider of live processes and cores. */
 #include "remote/generated.h"
 
-#include "base/hash.h"
 #include "space/tables.h"
 
 typedef void list_searcher(struct generated *generated, uint64_t header);
 typedef uint64_t version_reader(unspool_space *space, uint64_t address);
-
-static uint64_t hash_modules(const struct areas *areas)
-{
-    uint64_t hash = 1;
-    for (const struct area *area = areas_header_at(areas, areas->last_header); area;
-         area = areas_header_at(areas, area->earlier_header))
-        hash = hash_word(hash_word(hash, area->start), area->inode);
-    return hash;
-}
 
 /* Spares the data files that a database maps side by side, in their thousands. */
 static bool may_be_module(const struct areas *areas, const struct area *header)
@@ -38,7 +28,7 @@ static bool update_lists(struct generated *generated, struct code_lists *lists,
 {
     const struct areas *areas = &generated->remote->areas;
     if (generated->areas_changed)
-        generated->modules_hash = hash_modules(areas);
+        generated->modules_hash = areas_hash_headers(areas);
     generated->areas_changed = false;
     if (lists->searched == generated->modules_hash)
         return false;

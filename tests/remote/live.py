@@ -85,6 +85,7 @@ class Frames(unittest.TestCase):
     def test_threads_outlive_the_main_one(self):
         with started(subject(), "main-exits") as child:
             [thread] = threads(child.pid)
+            self.assertIn("no such thread", stack("--thread", child.pid, child.pid, status=1).stderr)
         self.assertEqual((functions(thread).count("descend"), thread["stop"]), (4, OUTERMOST))
 
 
@@ -104,26 +105,50 @@ class Files(unittest.TestCase):
                 shutil.copy(other, path)
                 self.assertIn("plugin_inner", stack(child.pid).stdout)
 
-    def test_another_mount_namespace(self):
-        (WORK / "hidden").mkdir()
-        shutil.copy(plugin("other.so", function="plugin_other", frame=512), WORK / "hidden/p.so")
-        script = 'mount -t tmpfs none hidden && cp "$2" hidden/p.so && exec "$1" plugin hidden/p.so'
-        with started("unshare", "-rm", "sh", "-c", script, "-", subject(), plugin("p.so")) as child:
+    def test_a_chroot(self):
+        (WORK / "jail").mkdir()
+        shutil.copy(plugin("p.so"), WORK / "jail/p.so")
+        as_root = [] if os.geteuid() == 0 else ["unshare", "-r"]
+        with started(*as_root, subject(), "chroot", "/p.so", "jail") as child:
             self.expect_plugin(child.pid)
 
-    def test_libraries_that_come_and_go_are_never_confused(self):
-        paths = {"plugin_inner": plugin("p.so"),
-                 "plugin_other": plugin("other.so", function="plugin_other", frame=512)}
+    def test_another_mount_namespace(self):
+        """A container may allow root no namespace at all. There, a file that only its descriptor
+        leads to stands in for one that is hidden by a mount."""
+        (WORK / "hidden").mkdir()
+        shutil.copy(plugin("other.so", function="plugin_other", frame=512), WORK / "hidden/p.so")
+        mount = "mount -t tmpfs none hidden"
+        for unshare in ["unshare", "-m"], ["unshare", "-rm"]:
+            if run(*unshare, *mount.split(), cwd=WORK, status=None).returncode == 0:
+                script = mount + ' && cp "$2" hidden/p.so && exec "$1" plugin hidden/p.so'
+                break
+        else:
+            print("No mount namespace can be made here: using a file with no name.")
+            unshare, script = [], 'cp "$2" q.so && exec 9<q.so && rm q.so && exec "$1" plugin /dev/fd/9'
+        with started(*unshare, "sh", "-c", script, "-", subject(), plugin("p.so")) as child:
+            self.expect_plugin(child.pid)
+
+    def expect_no_confusion(self, state):
+        """The two libraries differ in the size of a frame, so the wrong one derails the walk."""
+        paths = [str(plugin("p.so")), str(plugin("other.so", function="plugin_other", frame=512))]
         seen = 0
-        with started(subject(), "swap", *paths.values(), settle=False) as child:
+        with started(subject(), state, *paths, settle=False) as child:
             for _ in range(40):
-                [thread] = json.loads(stack("--raw", "--json", child.pid).stdout)["threads"]
+                thread = json.loads(stack("--raw", "--json", child.pid).stdout)["threads"][-1]
                 modules = [frame.get("module") for frame in thread["frames"]]
-                if any(modules.count(str(path)) == 2 for path in paths.values()):
+                # Below our own code, a library can only be in its call back, not in its _init.
+                if any(inner == str(subject()) and outer in paths for inner, outer in zip(modules, modules[1:])):
                     seen += 1
                     self.assertEqual(thread["stop"], OUTERMOST)
                     self.assertEqual({f["method"] for f in thread["frames"]}, {"start", "cfi"})
+                    self.assertEqual(sorted(map(modules.count, paths)), [0, 2])
         self.assertGreater(seen, 0)
+
+    def test_libraries_that_come_and_go_are_never_confused(self):
+        self.expect_no_confusion("swap")
+
+    def test_nor_when_another_thread_is_halted_twice(self):
+        self.expect_no_confusion("swap-beside-deep")
 
 
 class BadInput(unittest.TestCase):
@@ -155,9 +180,9 @@ class BadInput(unittest.TestCase):
             self.assertEqual(status_field(child.pid, "TracerPid"), "0")
 
     def test_no_permission(self):
-        """A user namespace of its own leaves even root no rights over our child."""
-        with started(subject(), "deep", 0) as child:
-            result = run("unshare", "-U", UNSPOOL, "stack", child.pid, status=1)
+        powerless = ["setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]
+        with started(subject(), "undumpable") as child:
+            result = run(*(powerless if os.geteuid() == 0 else []), UNSPOOL, "stack", child.pid, status=1)
         self.assertIn(f"cannot attach to {child.pid}: permission denied", result.stderr)
 
 

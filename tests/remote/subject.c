@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -211,9 +212,24 @@ static void plugin(void)
     call_plugin(arguments[2], rest);
 }
 
+static void plugin_in_chroot(void)
+{
+    if (chroot(arguments[3]) != 0)
+        abort();
+    plugin();
+}
+
+/* Only CAP_SYS_PTRACE lets anyone attach to it. */
+static void undumpable(void)
+{
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    rest();
+}
+
 static void nap(void)
 {
     usleep(100);
+    NO_TAIL_CALL();
 }
 
 static void swap_plugins(void)
@@ -221,6 +237,22 @@ static void swap_plugins(void)
     say_ready();
     for (int i = 0; awaited > 0; i ^= 1)
         call_plugin(arguments[2 + i], nap);
+}
+
+static void *swap_on_thread(void *unused)
+{
+    while (awaited > 1)
+        usleep(1000);
+    swap_plugins();
+    return unused;
+}
+
+/* The main thread is too deep for one halt. */
+static void swap_beside_deep_stack(void)
+{
+    awaited = 2;
+    spawn(swap_on_thread, 0);
+    descend(4000, rest);
 }
 
 /* One touched page makes the kernel dump the whole mapping, as a sparse file. */
@@ -256,7 +288,10 @@ int main(int argc, char **argv)
         {"exec", exec_forever},
         {"signals", signals},
         {"plugin", plugin},
+        {"chroot", plugin_in_chroot},
+        {"undumpable", undumpable},
         {"swap", swap_plugins},
+        {"swap-beside-deep", swap_beside_deep_stack},
         {"large", large},
         {"clock", read_clock},
     };
