@@ -1,1 +1,2 @@
 # Tests of robustness.
+include tests/fuzz/local.mk

@@ -19,9 +19,9 @@ def run(*command, **options):
                           **options).stdout
 
 
-def make_variable(name):
+def make_variable(name, build=BUILD):
     environment = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
-    return run("make", "-s", "-C", BUILD, "-o", "Makefile", f"--eval=show: ; @echo $({name})",
+    return run("make", "-s", "-C", build, "-o", "Makefile", f"--eval=show: ; @echo $({name})",
                "show", env=environment).split()
 
 
