@@ -10,6 +10,10 @@ tests_runtime_jit_LDADD = $(LIVE_LINK)
 tests_runtime_fibers_SOURCES = tests/runtime/fibers.c $(GENERATOR)
 tests_runtime_fibers_LDADD = $(LIVE_LINK)
 
+PROGRAM_TESTS += tests/runtime/shadow_stack
+tests_runtime_shadow_stack_LDADD = $(LIVE_LINK)
+tests_runtime_shadow_stack_LDFLAGS = -Wl,--wrap=host_resume
+
 SCRIPT_TESTS += tests/runtime/example.sh tests/runtime/ocaml.sh
 SCRIPT_TESTS += tests/model/cache.sh tests/model/jit.sh
 

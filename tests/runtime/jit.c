@@ -251,6 +251,23 @@ static void a_hook_can_end_the_walk_but_not_make_it_endless(void)
     CHECK_EQUAL(stop_through(&function), UNSPOOL_ERROR_NO_PROGRESS);
 }
 
+static void a_hook_overrides_a_modules_cached_rules_until_it_is_removed(void)
+{
+    struct generated function;
+    int result = UNSPOOL_ERROR_BAD_DATA;
+    add(&function, generate_map(1), SHAPE_SMALL, "callee");
+    uint64_t call = entry_point() - 2; /* Two bytes, in case the pc has a Thumb bit. */
+    unspool_jit_code native = {
+        .size = sizeof native, .start = call, .end = call + 2, .step = answer, .data = &result};
+    for (int round = 0; round < 2; round++) {
+        CHECK(stop_through(&function) != UNSPOOL_ERROR_BAD_DATA);
+        CHECK_EQUAL(unspool_jit_add(&native), 0);
+        CHECK_EQUAL(stop_through(&function), UNSPOOL_ERROR_BAD_DATA);
+        CHECK_EQUAL(unspool_jit_remove(call), 0);
+    }
+    check_through(&function, UNSPOOL_METHOD_CFI);
+}
+
 /* Code that stays is walked and code that comes and goes is looked up, by a thread and by a signal
  * handler in the writer itself. Each section is unmapped as soon as its removal returns. */
 static struct generated steady;
@@ -407,6 +424,7 @@ int main(int argc, char **argv)
         LIVE_CASE(one_registration_may_hold_many_functions),
         LIVE_CASE(a_hook_steps_its_own_frames),
         LIVE_CASE(a_hook_can_end_the_walk_but_not_make_it_endless),
+        LIVE_CASE(a_hook_overrides_a_modules_cached_rules_until_it_is_removed),
         LIVE_CASE(bytes_can_be_freed_while_threads_and_handlers_walk),
         LIVE_CASE(a_forked_child_does_not_wait_for_its_parents_readers),
 #if defined(__x86_64__) || defined(__i386__)
