@@ -29,12 +29,5 @@ libinternal_la_SOURCES += \
 	src/base/system.c \
 	src/base/system.h \
 	src/base/text.c \
-	src/base/text.h
-
-# For the shared library alone. See unseen.c.
-libunspool_la_SOURCES += src/base/unseen.c
-libunspool_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS) -fno-lto
-UNSEEN_CALLS = memcpy memmove memset memcmp bcmp memchr memrchr strlen strnlen strcmp strncmp \
-	strchr strrchr strchrnul strcspn strstr
-libunspool_la_LDFLAGS += $(UNSEEN_CALLS:%=-Wl,--wrap=%)
-pkginclude_HEADERS += include/unspool/msan.h
+	src/base/text.h \
+	src/base/unseen.c

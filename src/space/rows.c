@@ -1,8 +1,14 @@
 /* The public view of call frame information: rows, in the file's own addresses. */
 #include "base/system.h"
+#include "elf/relocate.h"
 #include "space/file_space.h"
 #include "space/lookup.h"
 #include "space/tables.h"
+
+/* Assemblers write one of each kind. */
+enum {
+    OBJECT_TABLES_LIMIT = 64
+};
 
 struct row_export {
     unspool_cfi_visitor *visitor;
@@ -107,6 +113,32 @@ static int list_module(struct module *module, struct row_export *export)
     return export->visitor_result ? export->visitor_result : result;
 }
 
+/* An object file has no addresses yet: those of its rows are offsets in their own sections. */
+static int list_object(struct module *module, const struct elf *elf, struct row_export *export)
+{
+    int result = UNSPOOL_ERROR_NO_UNWIND_DATA;
+    struct elf_section named;
+    unsigned count = 0;
+    for (uint32_t i = 1; !export->visitor_result && elf_section_at(elf, i, &named); i++) {
+        struct cfi_section section = {
+            .format = {.arch = module->space->arch,
+                       .is_debug_frame = strcmp(named.name, ".debug_frame") == 0}};
+        if (named.type == SHT_NOBITS ||
+            (!section.format.is_debug_frame && strcmp(named.name, ".eh_frame") != 0))
+            continue;
+        if (++count > OBJECT_TABLES_LIMIT)
+            return UNSPOOL_ERROR_LIMIT;
+        struct arena arena = {0};
+        int error = elf_read_relocated(elf, i, &section.bytes, &arena);
+        if (!error)
+            list_section(module, &section, export, &result);
+        arena_release(&arena);
+        if (error)
+            return error;
+    }
+    return export->visitor_result ? export->visitor_result : result;
+}
+
 static struct row_export *export_create(unspool_cfi_visitor *visitor, void *data)
 {
     struct row_export *export = pages_map(sizeof *export);
@@ -123,12 +155,11 @@ int unspool_cfi_list(unspool_space *space, unspool_cfi_visitor *visitor, void *d
     const struct module_file *file;
     if (!module || !visitor)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
-    if (module_open_file(module, &file) == 0 && file->elf.type == ET_REL)
-        return UNSPOOL_ERROR_UNSUPPORTED;
+    bool is_object = module_open_file(module, &file) == 0 && file->elf.type == ET_REL;
     struct row_export *export = export_create(visitor, data);
     if (!export)
         return UNSPOOL_ERROR_NO_MEMORY;
-    int result = list_module(module, export);
+    int result = is_object ? list_object(module, &file->elf, export) : list_module(module, export);
     pages_unmap(export, sizeof *export);
     return result;
 }
