@@ -156,6 +156,28 @@ void exceptions_cross_a_static_libgcc()
     dlclose(plugin);
 }
 
+_Unwind_Reason_Code first_personality(int, _Unwind_Action actions)
+{
+    printf("  first %d\n", actions);
+    return _URC_CONTINUE_UNWIND;
+}
+
+_Unwind_Reason_Code second_personality(int, _Unwind_Action actions)
+{
+    printf("  second %d\n", actions);
+    return _URC_CONTINUE_UNWIND;
+}
+
+// The slot changes as it would if the plug-in came back with its runtime at another address.
+void a_plugins_personality_is_read_from_its_slot()
+{
+    void *plugin = dlopen(getenv("PLUGIN"), RTLD_NOW);
+    auto relay = reinterpret_cast<void (*)(void (*)(void *), void *)>(dlsym(plugin, "relay_with"));
+    for (auto personality : {first_personality, second_personality})
+        report([&] { relay(thrower, reinterpret_cast<void *>(personality)); });
+    dlclose(plugin);
+}
+
 void *run_thread(void *(*body)(void *), void *argument, bool cancel = false)
 {
     pthread_t thread;
@@ -394,6 +416,7 @@ int main()
         RUN(exceptions_cross_threads);
         RUN(exceptions_cross_the_c_library);
         RUN(exceptions_cross_a_static_libgcc);
+        RUN(a_plugins_personality_is_read_from_its_slot);
         RUN(pthread_exit_runs_destructors);
         RUN(pthread_cancel_runs_destructors);
         RUN(forced_unwinding_runs_cleanups_up_to_the_stop);

@@ -16,3 +16,12 @@ extern "C" void relay(void (*callee)(void *))
     } noisy;
     callee(nullptr);
 }
+
+__attribute__((visibility("hidden"), used)) void *personality_slot;
+
+extern "C" void relay_with(void (*callee)(void *), void *personality)
+{
+    personality_slot = personality;
+    callee(nullptr);
+    __asm__ volatile(".cfi_personality 0x9b, personality_slot"); // Indirect, relative, 4 bytes.
+}
