@@ -3,7 +3,8 @@
 noinst_DATA += static/libunspool.a
 CLEAN_DIRS += static
 static/libunspool.a: libinternal.la build-aux/prefix-symbols
-	$(AM_V_GEN)$(MKDIR_P) static && NM='$(NM)' OBJCOPY='$(OBJCOPY)' \
+	$(AM_V_GEN)$(MKDIR_P) static && NM='$(NM)' OBJCOPY='$(OBJCOPY)' AR='$(AR)' \
+		COMPILE='$(CC) $(CFLAGS)' \
 		$(SHELL) $(srcdir)/build-aux/prefix-symbols .libs/libinternal.a $@
 
 INSTALL_EXEC_HOOKS += install-static-library
