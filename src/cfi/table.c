@@ -157,13 +157,14 @@ int cfi_build_index(struct cfi_table *table, uint64_t low, uint64_t high, struct
     return 0;
 }
 
+enum {
+    CIE_HEAD_SIZE = 10
+};
+
 /* Every compiler's first CIE starts so, after its length: ID 0, a version, and a 'z'. */
-static bool looks_like_cie(const struct cfi_section *section, size_t offset)
+static bool looks_like_cie(const uint8_t *head)
 {
-    enum {
-        HEAD_SIZE = 10
-    };
-    struct reader in = region_reader(&section->bytes, offset, HEAD_SIZE);
+    struct reader in = reader_over(head, CIE_HEAD_SIZE);
     uint32_t length = read_u32(&in);
     uint32_t id = read_u32(&in);
     uint8_t version = read_u8(&in);
@@ -192,9 +193,10 @@ size_t cfi_locate_section(struct cfi_section *section, uint64_t low, uint64_t hi
     size_t best_start = 0;
     section->is_open_ended = true;
     size_t offset = (size_t)(align_up(section->address, sizeof(uint32_t)) - section->address);
-    while (offset < section->bytes.size) {
+    /* A segment may claim far more bytes than its file has, so the first unreadable ones end it. */
+    for (const uint8_t *head; (head = region_view(&section->bytes, offset, CIE_HEAD_SIZE));) {
         size_t start = offset;
-        size_t count = looks_like_cie(section, offset) ? count_run(section, &offset, low, high) : 0;
+        size_t count = looks_like_cie(head) ? count_run(section, &offset, low, high) : 0;
         if (count == 0)
             offset += sizeof(uint32_t);
         if (count > best_count) {

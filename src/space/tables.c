@@ -53,6 +53,11 @@ int module_find_fde_in_place(const struct module *module, uint64_t address, stru
     return cfi_find_fde(&table, address, fde);
 }
 
+/* Segments may all cover the same bytes, and each search reads a whole one. */
+enum {
+    SEARCHED_SEGMENTS_LIMIT = 16
+};
+
 /* Tries each loaded segment for .eh_frame: the one that holds `start` or, if that is 0, the one in
  * which a search finds the most FDEs. */
 static int open_in_segments(const struct module *module, const struct elf *elf,
@@ -62,12 +67,14 @@ static int open_in_segments(const struct module *module, const struct elf *elf,
     const struct module_layout *layout = &module->layout;
     struct elf_segment load;
     size_t best_count = 0;
-    for (uint32_t i = 0; elf_segment_at(elf, i, &load); i++) {
+    unsigned searched = 0;
+    for (uint32_t i = 0; searched < SEARCHED_SEGMENTS_LIMIT && elf_segment_at(elf, i, &load); i++) {
         struct cfi_section candidate = {.format = section->format};
         struct extent segment = {
             (load.address + layout->bias) & arch_address_mask(module->space->arch), load.file_size};
         if (load.type != PT_LOAD || !(load.flags & PF_R) || (!start && (load.flags & PF_W)))
             continue;
+        searched += !start;
         int error = open_from(&candidate, bytes, start ? start : segment.address, segment, arena);
         if (error == UNSPOOL_ERROR_NO_MEMORY)
             return error;

@@ -51,3 +51,19 @@ done
 objcopy --remove-section .eh_frame --remove-section .eh_frame_hdr sample bare
 expect_status 1 "$UNSPOOL" cfi bare
 expect_match "$(cat err)" 'no .eh_frame or .debug_frame'
+
+# With no section headers, the tables are searched for. A segment that claims 64 GiB must not make
+# that take longer than the file is large.
+/usr/bin/python3 - <<'END'
+import struct
+data = bytearray(open("sample", "rb").read())
+(table,), (count,) = struct.unpack_from("<Q", data, 32), struct.unpack_from("<H", data, 56)
+struct.pack_into("<Q", data, 40, 0)
+for entry in range(table, table + 56 * count, 56):
+    if struct.unpack_from("<I", data, entry) == (1,):
+        struct.pack_into("<QQ", data, entry + 32, 1 << 36, 1 << 36)
+    else:
+        struct.pack_into("<I", data, entry, 0)
+open("huge", "wb").write(data)
+END
+timeout 10 "$UNSPOOL" cfi huge >out 2>err || (($? == 1)) || fail "the search did not end"
