@@ -1,2 +1,3 @@
 # Tests of robustness.
 include tests/fuzz/local.mk
+include tests/faults/local.mk

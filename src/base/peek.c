@@ -80,8 +80,9 @@ size_t peek_extent(uintptr_t address, size_t size)
 /* The last resort, in a sandbox with no descriptor to spare. It can lose a race with munmap. */
 UNCHECKED static int copy_after_probe(char *to, const volatile char *from, size_t size)
 {
+    /* If even our own stack fails the probe, the probe was refused and says nothing. */
     if (peek_extent((uintptr_t)from, size) < size)
-        return UNSPOOL_ERROR_UNREADABLE;
+        return peek_extent((uintptr_t)&size, 1) ? UNSPOOL_ERROR_UNREADABLE : UNSPOOL_ERROR_IO;
     for (size_t i = 0; i < size; i++)
         to[i] = from[i];
     return 0;

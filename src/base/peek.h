@@ -7,7 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Copies `size` bytes from `address`. Returns 0 or UNSPOOL_ERROR_UNREADABLE. */
+/* Copies `size` bytes from `address`. Returns 0, UNSPOOL_ERROR_UNREADABLE, or UNSPOOL_ERROR_IO if
+ * every means is refused. */
 int peek_read(uint64_t address, void *buffer, size_t size);
 
 /* Copies `size` bytes to `address`. Returns 0 or UNSPOOL_ERROR_UNREADABLE. */

@@ -1,0 +1,22 @@
+# Walks that meet failing system calls, limits, sandboxes and memory checkers.
+
+if BUILD_SHARED
+
+# The programs are beside the plug-ins that they load.
+PROGRAM_TESTS += tests/live/hardship
+tests_live_hardship_SOURCES = tests/faults/hardship.c tests/faults/survey.c tests/faults/survey.h
+tests_live_hardship_LDADD = $(LIVE_LINK)
+tests_live_hardship_LDFLAGS = -Wl,-z,now
+EXTRA_tests_live_hardship_DEPENDENCIES = $(LIVE_PLUGINS)
+
+if HOST_X86_64
+PROGRAM_TESTS += tests/live/injection
+tests_live_injection_SOURCES = tests/faults/injection_x86_64.c tests/faults/survey.c
+tests_live_injection_CFLAGS = $(AM_CFLAGS) -g
+tests_live_injection_LDADD = $(LIVE_LINK)
+EXTRA_tests_live_injection_DEPENDENCIES = $(LIVE_PLUGINS)
+
+SCRIPT_TESTS += tests/faults/checkers.sh
+endif
+
+endif
