@@ -31,6 +31,10 @@ void unspool_declare_stack(const void *base, size_t size)
 
 static bool is_stack_block(uintptr_t start, uintptr_t size, uintptr_t descriptor)
 {
+    /* A small number beside a pointer to near the descriptor passes every other test, and glibc
+     * keeps the thread's ID just so. No true size comes that close to the descriptor's address. */
+    if (size > descriptor - descriptor / 4)
+        return false;
     return start >= SMALLEST_PAGE_SIZE && start % sizeof(uintptr_t) == 0 && start < descriptor &&
            descriptor - start >= SMALLEST_PAGE_SIZE && descriptor - start < size &&
            size - (descriptor - start) <= LARGEST_DESCRIPTOR_GAP;

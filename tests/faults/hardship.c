@@ -17,6 +17,7 @@
 
 #include "faults/survey.h"
 #include "live/plugin.h"
+#include "local/stack.h"
 #include "unspool/symbol.h"
 
 #ifdef SYS_mmap2
@@ -251,6 +252,32 @@ static void a_module_may_go_while_its_sample_is_read(void)
     CHECK(named > 0);
 }
 
+enum {
+    THREAD_STACK_SIZE = 256 << 10
+};
+
+static void *check_own_bounds(void *unused)
+{
+    void *pcs[8];
+    CHECK(unspool_backtrace(pcs, LENGTH(pcs), 0, NULL) > 1);
+    CHECK(thread_state.room > THREAD_STACK_SIZE / 2 && thread_state.room < 2 * THREAD_STACK_SIZE);
+    return unused;
+}
+
+/* A thread's descriptor has its ID next to a pointer. For one ID in eight, the two look much like
+ * the address and the size of a huge stack. */
+static void a_threads_bounds_do_not_depend_on_its_id(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    for (int i = 0; i < 64; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, &attributes, check_own_bounds, NULL) == 0);
+        pthread_join(thread, NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
@@ -260,6 +287,7 @@ int main(int argc, char **argv)
         LIVE_CASE(no_sandbox_makes_a_walk_lie),
         LIVE_CASE(names_come_back_when_memory_does),
         LIVE_CASE(names_come_back_when_descriptors_do),
+        LIVE_CASE(a_threads_bounds_do_not_depend_on_its_id),
         LIVE_CASE(a_file_that_shrinks_gives_errors_and_no_fault),
         LIVE_CASE(a_module_may_go_while_its_sample_is_read),
     };
