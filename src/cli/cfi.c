@@ -79,12 +79,6 @@ static int row_print(void *data, const unspool_cfi_row *row)
     return ferror(stdout) != 0;
 }
 
-static void warning_print(void *data, const char *message)
-{
-    (void)data;
-    cli_error("%s", message);
-}
-
 static int print_all(struct listing *listing)
 {
     int result = unspool_cfi_list(listing->space, row_print, listing);
@@ -129,7 +123,7 @@ static int cfi_run(int argc, char **argv)
         return cli_error("cannot open %s: %s", listing.path,
                          cli_file_error_text(listing.path, result));
     listing.arch = unspool_space_arch(listing.space);
-    unspool_space_set_warning_handler(listing.space, warning_print, NULL);
+    unspool_space_set_warning_handler(listing.space, cli_warn, NULL);
     int status = *addresses ? print_some(&listing, addresses) : print_all(&listing);
     unspool_space_close(listing.space);
     return status;

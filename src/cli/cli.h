@@ -2,6 +2,8 @@
 #ifndef UNSPOOL_CLI_H
 #define UNSPOOL_CLI_H
 
+#include "unspool/space.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -35,6 +37,9 @@ int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_usage_error(const struct cli_command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* An unspool_warning_handler that prints "unspool: warning: MESSAGE". */
+void cli_warn(void *unused, const char *message);
+
 /* Reports the option that getopt_long() just refused by returning `result`, '?' or ':'. main()
  * clears opterr, so getopt itself is silent. Returns CLI_EXIT_USAGE. */
 int cli_option_error(const struct cli_command *command, int result, char **argv);
@@ -48,17 +53,10 @@ bool cli_parse_number(const char *text, int base, uint64_t *value);
 enum cli_style {
     CLI_PLAIN,
     CLI_BOLD,
-    CLI_DIM,
-    CLI_RED,
-    CLI_GREEN,
-    CLI_YELLOW,
-    CLI_CYAN
+    CLI_DIM
 };
 
-/* Whether `stream` is a terminal that takes colour, and NO_COLOR is unset or empty. */
-bool cli_has_color(FILE *stream);
-
-/* Switches `stream` to a style, if it takes colour. CLI_PLAIN switches back. */
+/* Switches `stream` to a style, if it is a terminal and NO_COLOR is unset or empty. */
 void cli_set_style(FILE *stream, enum cli_style style);
 
 /* Writes untrusted text, with control characters and invalid UTF-8 spelled as \xNN. */
@@ -66,6 +64,13 @@ void cli_put_text(FILE *stream, const char *text);
 
 /* Writes `text` as a quoted JSON string. Invalid UTF-8 becomes U+FFFD. */
 void cli_put_json_string(FILE *stream, const char *text);
+
+/* A build ID in hex, or "" if there is none. */
+struct cli_build_id {
+    char text[2 * UNSPOOL_BUILD_ID_MAX + 1];
+};
+
+struct cli_build_id cli_spell_build_id(const uint8_t *bytes, size_t size);
 
 /* Finds one of our own libraries from the running binary, whether that is in a build tree or in
  * a prefix, moved or not. `name` is relative to libdir: "unspool/libunspool-run.so". Returns an

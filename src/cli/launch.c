@@ -2,6 +2,7 @@
 #include "cli/launch.h"
 
 #include "cli/cli.h"
+#include "cli/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,6 +99,14 @@ static bool gains_privileges(const char *path)
             (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
 }
 
+static const char *explain_foreign(const char *path)
+{
+    static char text[128];
+    snprintf(text, sizeof text, "it is for %s; use an unspool that was built for that",
+             cli_file_machine(path));
+    return text;
+}
+
 /* Says why the loader would not preload into the program at `path`, which becomes the interpreter's
  * if it is a script. Returns NULL if nothing is known to stand in the way. */
 static const char *find_obstacle(char path[PATH_MAX])
@@ -117,7 +126,7 @@ static const char *find_obstacle(char path[PATH_MAX])
         return NULL;
     if (theirs.start.header.e_ident[EI_CLASS] != ours.start.header.e_ident[EI_CLASS] ||
         theirs.start.header.e_machine != ours.start.header.e_machine)
-        return "it is for another architecture; use an unspool that was built for that one";
+        return explain_foreign(path);
     if (!theirs.loader[0] && strcmp(basename(path), basename(ours.loader)) != 0)
         return "it is statically linked; link it dynamically, or with libunspool";
     if (theirs.loader[0] && strcmp(basename(theirs.loader), basename(ours.loader)) != 0)

@@ -30,6 +30,12 @@ int cli_error(const char *format, ...)
     return CLI_EXIT_FAILURE;
 }
 
+void cli_warn(void *unused, const char *message)
+{
+    (void)unused;
+    cli_error("warning: %s", message);
+}
+
 int cli_usage_error(const struct cli_command *command, const char *format, ...)
 {
     va_list arguments;

@@ -5,7 +5,7 @@
 
 #include "cli/cli.h"
 
-bool cli_has_color(FILE *stream)
+static bool takes_color(FILE *stream)
 {
     const char *no_color = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
@@ -16,16 +16,13 @@ bool cli_has_color(FILE *stream)
 
 void cli_set_style(FILE *stream, enum cli_style style)
 {
-    static const int codes[] = {
-        [CLI_PLAIN] = 0,  [CLI_BOLD] = 1,    [CLI_DIM] = 2,   [CLI_RED] = 31,
-        [CLI_GREEN] = 32, [CLI_YELLOW] = 33, [CLI_CYAN] = 36,
-    };
+    static const int codes[] = {[CLI_PLAIN] = 0, [CLI_BOLD] = 1, [CLI_DIM] = 2};
     /* Remembered, because asking is a system call and a style is set several times a line. */
     static FILE *last_stream;
     static bool has_color;
     if (stream != last_stream) {
         last_stream = stream;
-        has_color = cli_has_color(stream);
+        has_color = takes_color(stream);
     }
     if (has_color)
         fprintf(stream, "\033[%dm", codes[style]);
@@ -95,4 +92,15 @@ void cli_put_json_string(FILE *stream, const char *text)
         rest += length ? length : 1;
     }
     fputc('"', stream);
+}
+
+struct cli_build_id cli_spell_build_id(const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    struct cli_build_id id = {""};
+    for (size_t i = 0; i < size && i < UNSPOOL_BUILD_ID_MAX; i++) {
+        id.text[2 * i] = digits[bytes[i] >> 4];
+        id.text[2 * i + 1] = digits[bytes[i] & 0xf];
+    }
+    return id;
 }

@@ -131,12 +131,6 @@ static int report_error(const struct stack_request *request, int error)
                          : report_process_error(request, error);
 }
 
-static void print_warning(void *data, const char *message)
-{
-    (void)data;
-    cli_error("warning: %s", message);
-}
-
 static int print_stacks(const struct stack_request *request, unspool_space *space,
                         const unspool_threads *threads)
 {
@@ -218,7 +212,7 @@ static int run_stack(int argc, char **argv)
         {0},
     };
     struct stack_request request = {
-        .space = {.size = sizeof request.space, .warn = print_warning},
+        .space = {.size = sizeof request.space, .warn = cli_warn},
         .threads = {.size = sizeof request.threads},
         .max_frames = DEFAULT_MAX_FRAMES,
     };

@@ -86,14 +86,10 @@ static void put_string_member(FILE *out, const char *key, const char *value)
 
 static void put_module(FILE *out, const unspool_module *module, uint64_t address)
 {
-    static const char digits[] = "0123456789abcdef";
-    char build_id[2 * UNSPOOL_BUILD_ID_MAX + 1] = "";
-    for (size_t i = 0; i < module->build_id_size; i++) {
-        build_id[2 * i] = digits[module->build_id[i] >> 4];
-        build_id[2 * i + 1] = digits[module->build_id[i] & 0xf];
-    }
+    const struct cli_build_id build_id =
+        cli_spell_build_id(module->build_id, module->build_id_size);
     put_string_member(out, "module", module->path);
-    put_string_member(out, "build_id", build_id);
+    put_string_member(out, "build_id", build_id.text);
     fprintf(out, ", \"offset\": \"0x%" PRIx64 "\"", address - module->bias);
 }
 

@@ -90,12 +90,9 @@ static int debuginfod_find(void *unused, const uint8_t *build_id, size_t build_i
     if (unavailable || build_id_size > UNSPOOL_BUILD_ID_MAX || pipe2(ends, O_CLOEXEC) != 0)
         return UNSPOOL_ERROR_NOT_FOUND;
 
-    char hex[2 * UNSPOOL_BUILD_ID_MAX + 1] = "";
-    for (size_t i = 0; i < build_id_size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", build_id[i]);
-
+    struct cli_build_id hex = cli_spell_build_id(build_id, build_id_size);
     pid_t child;
-    int error = debuginfod_spawn(hex, ends[1], &child);
+    int error = debuginfod_spawn(hex.text, ends[1], &child);
     close(ends[1]);
     first_line_read(ends[0], path, size);
     close(ends[0]);
@@ -111,12 +108,6 @@ static int debuginfod_find(void *unused, const uint8_t *build_id, size_t build_i
     return path[0] ? 0 : UNSPOOL_ERROR_NOT_FOUND;
 }
 
-static void warning_print(void *unused, const char *message)
-{
-    (void)unused;
-    cli_error("warning: %s", message);
-}
-
 void cli_symbolizer_options(unsigned flags, unspool_symbolizer_options *options)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
@@ -125,7 +116,7 @@ void cli_symbolizer_options(unsigned flags, unspool_symbolizer_options *options)
         .flags = flags,
         .demangle = cli_demangle,
         .find_debug_file = servers && servers[0] ? debuginfod_find : NULL,
-        .warn = warning_print,
+        .warn = cli_warn,
     };
 }
 

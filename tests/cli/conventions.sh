@@ -40,6 +40,18 @@ for command in $commands; do
     done
 done
 
+# A file that is refused for its machine, here big-endian s390, is refused by name.
+foreign=$WORK/foreign
+cp /bin/true "$foreign"
+printf '\2' | dd of="$foreign" bs=1 seek=5 conv=notrunc status=none
+printf '\0\26' | dd of="$foreign" bs=1 seek=18 conv=notrunc status=none
+for command in cfi "addr2line -e" "stack --core" "run --" "record -o $WORK/profile --"; do
+    # shellcheck disable=SC2086 # Each is several words.
+    expect_status 1 "$UNSPOOL" $command "$foreign" </dev/null
+    expect_match "$(cat "$WORK/err")" "bit s390"
+done
+expect_match "$("$UNSPOOL" fix <<<"#00: ???[$foreign +0x1]" 2>&1)" "bit s390"
+
 # A closed pipe is quiet, whether SIGPIPE ends the command or is ignored. A full disk is not.
 libc=$(gcc -print-file-name=libc.so.6)
 for disposition in - ''; do

@@ -2,6 +2,7 @@
 #include "cli/report/namer.h"
 
 #include "cli/cli.h"
+#include "cli/machine.h"
 #include "unspool/cfi.h"
 
 #include <inttypes.h>
@@ -145,7 +146,7 @@ static void module_prepare(struct namer *namer, struct module *module)
     if (!module->is_readable) {
         progress_clear();
         cli_error("cannot name the frames in %s: %s; try --local or UNSPOOL_DEBUG_PATH",
-                  module->module.path, unspool_error_text(error));
+                  module->module.path, cli_file_error_text(module->module.path, error));
     }
 }
 

@@ -1,4 +1,5 @@
 /* pprof's profile.proto, in the gzip wrapping that it asks for. The wrapping does not compress. */
+#include "cli/cli.h"
 #include "cli/report/profile.h"
 
 #include <stdlib.h>
@@ -180,15 +181,14 @@ static void emit_sample(struct encoder *encoder, const struct frame *innermost)
 static void emit_mapping(struct encoder *encoder, uint32_t index)
 {
     const struct module *module = &encoder->profile->modules.items[index];
-    char build_id[2 * UNSPOOL_BUILD_ID_MAX + 1] = "";
-    for (size_t i = 0; i < module->module.build_id_size; i++)
-        snprintf(build_id + 2 * i, 3, "%02x", module->module.build_id[i]);
+    const struct cli_build_id build_id =
+        cli_spell_build_id(module->module.build_id, module->module.build_id_size);
     struct message message = {0};
     put_number(&message, MAPPING_ID, index);
     put_number(&message, MAPPING_START, module->module.start);
     put_number(&message, MAPPING_LIMIT, module->module.end);
     put_number(&message, MAPPING_FILE, module->path);
-    put_number(&message, MAPPING_BUILD_ID, string_index(encoder, build_id));
+    put_number(&message, MAPPING_BUILD_ID, string_index(encoder, build_id.text));
     /* Where we could not name a module, a store that has its debug data may. */
     for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES; field++)
         put_number(&message, field, module->is_readable);
