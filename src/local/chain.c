@@ -2,12 +2,14 @@
 #include "local/chain.h"
 
 /* A step has at most these: its caller's guard, its saved frame pointer and its saved CFA. */
-enum { CONDITIONS_PER_STEP = 3 };
+enum {
+    CONDITIONS_PER_STEP = 3
+};
 
-/* A realigned step keeps its offset in 16 bits, and in the next 16 how far its pc's slot is above its
- * anchor. */
-bool chain_add(struct chain *chain, const struct plain_frame *frame, struct cache_value rule, uintptr_t anchor,
-               uintptr_t pc_slot)
+/* A realigned step keeps its offset in 16 bits, and in the next 16 how far its pc's slot is above
+ * its anchor. */
+bool chain_add(struct chain *chain, const struct plain_frame *frame, struct cache_value rule,
+               uintptr_t anchor, uintptr_t pc_slot)
 {
     if (rule_has(rule, RULE_REALIGNED)) {
         if (rule_offset(rule) != (int16_t)rule_offset(rule) || pc_slot - anchor > UINT16_MAX)
@@ -21,17 +23,20 @@ bool chain_add(struct chain *chain, const struct plain_frame *frame, struct cach
 static uintptr_t anchor_at(const struct chain *chain, size_t place)
 {
     struct cache_value rule = chain_rule(chain, place);
-    return chain->pc_slots[place] - (rule_has(rule, RULE_REALIGNED) ? (uint16_t)(rule.first >> 16) : 0);
+    return chain->pc_slots[place] -
+           (rule_has(rule, RULE_REALIGNED) ? (uint16_t)(rule.first >> 16) : 0);
 }
 
 static uintptr_t base_at(const struct chain *chain, size_t place)
 {
     struct cache_value rule = chain_rule(chain, place);
-    intptr_t offset = rule_has(rule, RULE_REALIGNED) ? (int16_t)rule_offset(rule) : rule_offset(rule);
+    intptr_t offset =
+        rule_has(rule, RULE_REALIGNED) ? (int16_t)rule_offset(rule) : rule_offset(rule);
     return anchor_at(chain, place) - (uintptr_t)offset;
 }
 
-void chain_copy(struct chain *to, size_t place, const struct chain *from, size_t start, size_t count)
+void chain_copy(struct chain *to, size_t place, const struct chain *from, size_t start,
+                size_t count)
 {
     for (size_t i = start; i < start + count; i++) {
         struct plain_frame frame = {.pc = from->pcs[i], .sp = from->sps[i]};
@@ -39,7 +44,8 @@ void chain_copy(struct chain *to, size_t place, const struct chain *from, size_t
     }
 }
 
-void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end, struct plain_frame *frame)
+void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end,
+                         struct plain_frame *frame)
 {
     while (end-- > start) {
         if (rule_fp_position(chain_rule(chain, end)) != 0) {
@@ -49,7 +55,8 @@ void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end, st
     }
 }
 
-static size_t add_condition(struct conditions *conditions, size_t count, size_t place, uintptr_t slot, uintptr_t value)
+static size_t add_condition(struct conditions *conditions, size_t count, size_t place,
+                            uintptr_t slot, uintptr_t value)
 {
     conditions->places[count] = (uint8_t)place;
     conditions->list[count] = (struct condition){slot, value};
@@ -58,8 +65,8 @@ static size_t add_condition(struct conditions *conditions, size_t count, size_t 
 
 /* Adds the conditions of a step that has to do with the frame pointer. Returns the new count, or
  * SIZE_MAX if the step cannot be checked safely. */
-static size_t derive_fp_step(const struct chain *chain, struct conditions *conditions, size_t place, size_t count,
-                             uintptr_t top)
+static size_t derive_fp_step(const struct chain *chain, struct conditions *conditions, size_t place,
+                             size_t count, uintptr_t top)
 {
     struct cache_value rule = chain_rule(chain, place);
     if (rule_fp_position(rule) != 0 && conditions->needs_fp[place]) {
@@ -70,7 +77,8 @@ static size_t derive_fp_step(const struct chain *chain, struct conditions *condi
         count = add_condition(conditions, count, place, frame.fp_slot, conditions->fps[place]);
     }
     if (rule_has(rule, RULE_REALIGNED))
-        count = add_condition(conditions, count, place, anchor_at(chain, place), chain->sps[place + 1]);
+        count =
+            add_condition(conditions, count, place, anchor_at(chain, place), chain->sps[place + 1]);
     if (rule_fp_position(rule) != 0)
         conditions->needs_fp[place] = false;
     if (rule_has(rule, RULE_BASE_IS_FP)) {
@@ -96,7 +104,7 @@ void chain_derive(struct chain *chain, struct conditions *conditions, size_t pla
         bool needs_fp = conditions->needs_fp[place];
         conditions->needs_fp[place - 1] = needs_fp;
         conditions->fps[place - 1] = conditions->fps[place];
-        if ((needs_fp & (rule_fp_position(rule) != 0)) | rule_has(rule, UNUSUAL_FLAGS))
+        if ((needs_fp && rule_fp_position(rule) != 0) || rule_has(rule, UNUSUAL_FLAGS))
             count = derive_fp_step(chain, conditions, place - 1, count, top);
         if (count == SIZE_MAX)
             break;

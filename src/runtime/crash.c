@@ -46,13 +46,16 @@ static uint64_t await_reporter(void *context)
 {
     uint64_t self = own_identity();
     /* Death is certain but for the first process of a PID namespace, so that wait has an end. */
-    for (unsigned dying_ticks = 0;; dying_ticks += atomic_load(&reporter_is_dying)) {
+    for (unsigned dying_ticks = 0;;) {
         uint64_t holder = atomic_load(&reporter);
-        if (holder >> 32 != self >> 32 || holder == self || dying_ticks == 2 * TICKS_PER_SECOND)
+        if (holder >> 32 != self >> 32 || holder == self || dying_ticks >= 2 * TICKS_PER_SECOND)
             return holder;
         if (context && roll_call)
             roll_call_answer(roll_call, context);
-        tick_sleep();
+        /* A crowd that woke on every tick would starve the reporter. */
+        unsigned ticks = 1 + (roll_call ? (unsigned)roll_call->count / WAKERS_PER_TICK : 0);
+        ticks_sleep(ticks);
+        dying_ticks += atomic_load(&reporter_is_dying) ? ticks : 0;
     }
 }
 

@@ -10,10 +10,10 @@
 /* Its address marks our signals. */
 static char marker;
 
-void tick_sleep(void)
+void ticks_sleep(unsigned count)
 {
     /* The kernel's struct timespec, which has longs whatever the size of time_t. */
-    const long tick[2] = {0, 1000000000 / TICKS_PER_SECOND};
+    const long tick[2] = {0, (long)count * (1000000000 / TICKS_PER_SECOND)};
     system_call(SYS_nanosleep, tick, NULL);
 }
 
@@ -104,7 +104,7 @@ void roll_call_take(struct roll_call *roll, int number, const struct isolation *
             atomic_store(&thread->answer, THREAD_SILENT);
     }
     for (unsigned ticks = 0; ticks < TICKS_PER_SECOND && !all_answered(roll); ticks++)
-        tick_sleep();
+        ticks_sleep(1);
     /* From here on no thread starts a walk. */
     for (size_t i = 0; i < roll->count; i++) {
         enum thread_answer asked = THREAD_ASKED;

@@ -47,10 +47,11 @@ bool roll_call_sent(const siginfo_t *info);
 void roll_call_answer(struct roll_call *roll, void *context);
 
 enum {
-    TICKS_PER_SECOND = 100
+    TICKS_PER_SECOND = 100,
+    WAKERS_PER_TICK = 16
 };
 
 /* Threads wait for one another by polling, which a thread that dies or forks cannot disturb. */
-void tick_sleep(void);
+void ticks_sleep(unsigned count); /* Under a second. */
 
 #endif

@@ -49,8 +49,14 @@ static int ends_call(unspool_space *space, uint64_t address)
 {
     const struct arch *arch = space->arch;
     uint8_t code[CALL_CODE_SIZE];
-    if (!read_code(space, address - sizeof code, code, sizeof code))
-        return -1;
+    if (!read_code(space, address - sizeof code, code, sizeof code)) {
+        /* A short call may be the very first thing in its mapping. */
+        size_t size = (size_t)(address % SMALLEST_PAGE_SIZE);
+        memset(code, 0, sizeof code);
+        if (size == 0 || size >= sizeof code ||
+            !read_code(space, address - size, code + sizeof code - size, size))
+            return -1;
+    }
     return arch->follows_call(code, address) || arch->follows_call(code, address | arch->mode_bits);
 }
 

@@ -7,6 +7,8 @@ LIVE_LINK = tests/support/liblive.la libinternal.la
 # These run on every host: cross-built, under qemu, with musl and linked statically.
 LIVE_TESTS = tests/live/stacks tests/live/cursor tests/live/caches tests/live/corruption
 LIVE_PLUGINS =
+LIVE_TESTS += tests/live/shortcuts
+tests_live_shortcuts_LDADD = $(LIVE_LINK)
 tests_live_stacks_LDADD = $(LIVE_LINK)
 tests_live_cursor_LDADD = $(LIVE_LINK)
 tests_live_caches_LDADD = $(LIVE_LINK)
@@ -53,6 +55,8 @@ tests_live_modules_older_libc_LDFLAGS = -export-dynamic -Wl,--wrap=_dl_find_obje
 
 if HOST_X86_64
 PROGRAM_TESTS += tests/live/assembly_x86_64 tests/live/single_step_x86_64
+PROGRAM_TESTS += tests/live/edges_x86_64
+tests_live_edges_x86_64_LDADD = $(LIVE_LINK)
 tests_live_assembly_x86_64_SOURCES = tests/live/assembly_x86_64.c tests/live/subjects_x86_64.S
 tests_live_assembly_x86_64_LDADD = $(LIVE_LINK)
 tests_live_single_step_x86_64_LDADD = $(LIVE_LINK)
