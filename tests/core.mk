@@ -39,5 +39,5 @@ coverage.d/Makefile:
 coverage: coverage.d/Makefile
 	@rm -rf coverage.d/profiles
 	-@LLVM_PROFILE_FILE='$(abs_builddir)/coverage.d/profiles/%m%c' \
-		$(MAKE) --silent -C coverage.d check TESTS='$(COVERAGE_TESTS)'
+		$(MAKE) --silent --keep-going -C coverage.d check TESTS='$(COVERAGE_TESTS)'
 	@$(AM_TESTS_ENVIRONMENT) /usr/bin/python3 -B $(srcdir)/tests/support/coverage.py coverage.d

@@ -2,8 +2,8 @@
 
 Usage: readelf.py [FILE|FOLDER...]
 
-With no argument it takes libc, libstdc++, libcrypto and python3. A folder stands for every
-executable and shared library under it, so `readelf.py /usr` sweeps a machine.
+With no argument it takes libc, libstdc++, libcrypto, python3 and an object file. A folder stands for
+every executable, shared library and object file under it: `readelf.py /usr` sweeps a machine.
 """
 import os
 import re
@@ -68,17 +68,17 @@ def compare(path):
     return count, None
 
 
-def is_linked_elf(path):
+def is_supported_elf(path):
     if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         header = file.read(20).ljust(20)
     kind, machine = (int.from_bytes(header[at:at + 2], "little") for at in (16, 18))
-    return header[:4] == b"\x7fELF" and kind in (2, 3) and machine in SUPPORTED_MACHINES
+    return header[:4] == b"\x7fELF" and kind in (1, 2, 3) and machine in SUPPORTED_MACHINES
 
 
 def default_files():
-    for name in ("libc.so.6", "libstdc++.so.6", "libcrypto.so.3"):
+    for name in ("libc.so.6", "libstdc++.so.6", "libcrypto.so.3", "crt1.o"):
         yield subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
     yield sys.executable
 
@@ -87,7 +87,7 @@ def main(arguments):
     files = rows = failures = 0
     for argument in map(Path, arguments or default_files()):
         swept = argument.is_dir()
-        for path in filter(is_linked_elf, argument.rglob("*")) if swept else [argument]:
+        for path in filter(is_supported_elf, argument.rglob("*")) if swept else [argument]:
             count, difference = compare(path)
             if not count and not swept:
                 difference = difference or f"{path}: no rows"

@@ -190,7 +190,7 @@ function rebuilds_registers
     .cfi_startproc
     push $0
     .cfi_def_cfa_offset 16
-    .cfi_val_offset r12, -32
+    .cfi_escape 0x14, 12, 4 /* DW_CFA_val_offset: r12 is the CFA less 32 */
     mov %rbx, %r13
     .cfi_register rbx, r13
     .cfi_undefined r13
