@@ -99,6 +99,7 @@ include src/symbol/local.mk
 include src/trace/local.mk
 include src/runtime/jit.mk
 include src/runtime/report.mk
+include src/runtime/sanitizers.mk
 include src/eh/local.mk
 include src/compat/local.mk
 include src/cli/core.mk

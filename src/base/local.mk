@@ -29,5 +29,4 @@ libinternal_la_SOURCES += \
 	src/base/system.c \
 	src/base/system.h \
 	src/base/text.c \
-	src/base/text.h \
-	src/base/unseen.c
+	src/base/text.h

@@ -83,7 +83,7 @@ static HANDLER void on_signal(int signal, siginfo_t *info, void *context)
 
 static void *work(void *unused)
 {
-    for (int round = 0; round < 6; round++)
+    for (int round = 0; round < 30; round++)
         descend(round % 3 * 4);
     raise(SIGUSR1);
     return unused;

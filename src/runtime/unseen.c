@@ -93,7 +93,7 @@ static char *find_text(const char *text, const char *wanted)
     return (char *)text;
 }
 
-/* Each name is also in base/local.mk. */
+/* Each name is also in sanitizers.mk. */
 #define WRAP(type, name, parameters, arguments, by_loop)                                           \
     IMPORTED type __real_##name parameters;                                                        \
     type __wrap_##name parameters;                                                                 \
