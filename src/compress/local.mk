@@ -1,3 +1,4 @@
 libinternal_la_SOURCES += src/compress/checksum.c src/compress/checksum.h src/compress/compress.h \
-	src/compress/decoder.c src/compress/formats.h src/compress/inflate.c src/compress/xz.c \
+	src/compress/decoder.c src/compress/formats.h src/compress/fse.c src/compress/fse.h \
+	src/compress/inflate.c src/compress/lzma2.c src/compress/lzma2.h src/compress/xz.c \
 	src/compress/zstd.c

@@ -3,6 +3,7 @@
 #include "base/reader.h"
 #include "compress/checksum.h"
 #include "compress/formats.h"
+#include "compress/fse.h"
 #include "unspool/base.h"
 
 #define FRAME_MAGIC UINT32_C(0xfd2fb528)
@@ -12,10 +13,7 @@ enum {
     MAX_BLOCK_SIZE = 128 * 1024,
     HUFFMAN_BITS = 11,
     HUFFMAN_STREAMS = 4,
-    WINDOW_BITS = 57, /* What a refill guarantees. */
     SYMBOLS_PER_REFILL = WINDOW_BITS / HUFFMAN_BITS,
-    MAX_FSE_LOG = 9,
-    MAX_FSE_SYMBOLS = 53,
     MAX_WEIGHT_LOG = 6,
     STATE_UPDATE_BITS = 9 + 8 + 9
 };
@@ -26,29 +24,6 @@ enum field {
     OFFSET,
     MATCH_LENGTH,
     FIELDS
-};
-
-struct fse_cell {
-    uint16_t next; /* The next state, before `state_bits` bits are added to it. */
-    uint8_t state_bits;
-    uint8_t extra_bits;
-    uint32_t base;
-};
-
-struct fse_table {
-    struct fse_cell cells[1 << MAX_FSE_LOG];
-    unsigned log;
-    bool defined;
-};
-
-/* An alphabet. Its values run on without gaps from `first`, so the extra bits give the bases. */
-struct alphabet {
-    uint8_t symbols;
-    uint8_t first;
-    uint8_t max_log;
-    uint8_t default_log;
-    uint8_t extra_bits[MAX_FSE_SYMBOLS];
-    int16_t default_counts[MAX_FSE_SYMBOLS];
 };
 
 /* Sections 3.1.1.3.2.1.1 and 3.1.1.3.2.2. */
@@ -87,116 +62,6 @@ struct zstd {
     size_t literal_count;
     uint8_t literals[MAX_BLOCK_SIZE + COPY_SLACK];
 };
-
-/* Entropy-coded streams are read from their last bit to their first. */
-struct backward_bits {
-    const uint8_t *start;
-    uint64_t window; /* The next bit is the highest. */
-    ptrdiff_t left;  /* Negative after an overrun, which reads zeros. */
-};
-
-static uint64_t window_near_start(const uint8_t *start, ptrdiff_t left)
-{
-    struct reader in = reader_over(start, sizeof(uint64_t));
-    return left > 0 ? read_unsigned(&in, (size_t)(left + 7) / 8) << (64 - left) : 0;
-}
-
-static ALWAYS_INLINE void bits_refill(struct backward_bits *in)
-{
-    if (LIKELY(in->left >= WINDOW_BITS))
-        in->window = load_word(in->start + ((in->left - WINDOW_BITS) >> 3)) << (-in->left & 7);
-    else
-        in->window = window_near_start(in->start, in->left);
-}
-
-static ALWAYS_INLINE bool bits_open(struct backward_bits *in, struct reader stream)
-{
-    if (reader_left(&stream) == 0 || stream.end[-1] == 0)
-        return false;
-    in->start = stream.at;
-    in->left = (ptrdiff_t)(8 * (reader_left(&stream) - 1) + top_bit(stream.end[-1]));
-    bits_refill(in);
-    return true;
-}
-
-static ALWAYS_INLINE size_t bits_take(struct backward_bits *in, unsigned count)
-{
-    uint64_t value = in->window >> 1 >> (count ^ 63);
-    in->window <<= count;
-    in->left -= (ptrdiff_t)count;
-    return (size_t)value;
-}
-
-/* Reads up to 16 bits, at a bit position that the caller checks afterwards. */
-static unsigned peek_forward(struct reader in, size_t position, unsigned count)
-{
-    read_bytes(&in, position / 8);
-    uint64_t bits = read_unsigned(&in, min_size(reader_left(&in), 3)) >> position % 8;
-    return (unsigned)bits & ((1U << count) - 1);
-}
-
-/* Reads a distribution (section 4.1.1) into zeroed `counts`. Returns its log, or 0 if it is bad. */
-static unsigned fse_read_counts(struct reader *in, const struct alphabet *alphabet, int16_t *counts)
-{
-    unsigned log = 5 + peek_forward(*in, 0, 4);
-    size_t position = 4;
-    unsigned symbol = 0;
-    for (unsigned remaining = 1U << log; remaining > 0;) {
-        if (log > alphabet->max_log || symbol >= alphabet->symbols)
-            return 0;
-        /* Values up to remaining + 1 can occur. The codes left over shorten the smallest ones. */
-        unsigned bits = top_bit(remaining + 1);
-        unsigned short_values = (2U << bits) - 2 - remaining;
-        unsigned value = peek_forward(*in, position, bits);
-        if (value >= short_values && peek_forward(*in, position++ + bits, 1))
-            value += (1U << bits) - short_values;
-        position += bits;
-        counts[symbol++] = (int16_t)((int)value - 1);
-        remaining -= value == 0 ? 1 : value - 1;
-        for (unsigned zeros = 3; value == 1 && zeros == 3; position += 2) {
-            zeros = peek_forward(*in, position, 2);
-            symbol += zeros;
-        }
-    }
-    return read_bytes(in, (position + 7) / 8) ? log : 0;
-}
-
-static void fse_build(struct fse_cell *cells, unsigned log, const struct alphabet *alphabet,
-                      const int16_t *counts)
-{
-    uint32_t bases[MAX_FSE_SYMBOLS];
-    uint16_t states[MAX_FSE_SYMBOLS];
-    uint32_t size = 1U << log;
-    uint32_t common = size; /* Symbols of a probability "less than 1" take the cells after these. */
-    for (uint32_t symbol = 0, base = alphabet->first; symbol < alphabet->symbols; symbol++) {
-        bases[symbol] = base;
-        base += UINT32_C(1) << alphabet->extra_bits[symbol];
-        states[symbol] = counts[symbol] < 0 ? 1 : (uint16_t)counts[symbol];
-        if (counts[symbol] < 0)
-            cells[--common].base = symbol;
-    }
-    for (uint32_t symbol = 0, at = 0; symbol < alphabet->symbols; symbol++) {
-        for (int i = 0; i < counts[symbol]; i++) {
-            cells[at].base = symbol;
-            do
-                at = (at + size / 2 + size / 8 + 3) & (size - 1);
-            while (at >= common);
-        }
-    }
-    for (uint32_t at = 0; at < size; at++) {
-        uint32_t symbol = cells[at].base;
-        uint32_t state = states[symbol]++;
-        unsigned bits = log - top_bit(state);
-        cells[at] = (struct fse_cell){(uint16_t)((state << bits) - size), (uint8_t)bits,
-                                      alphabet->extra_bits[symbol], bases[symbol]};
-    }
-}
-
-static ALWAYS_INLINE const struct fse_cell *
-fse_advance(const struct fse_cell *cells, const struct fse_cell *cell, struct backward_bits *in)
-{
-    return &cells[cell->next + bits_take(in, cell->state_bits)];
-}
 
 /* Section 4.2.1.2: two states take turns until the bits run out. Returns the count, or 0. */
 static size_t read_coded_weights(struct zstd *state, struct reader in)
