@@ -148,6 +148,21 @@ static struct fenced compress_with(const char *command, struct fenced plain)
     return fenced_make(packed, size);
 }
 
+/* RFC 1950, section 8.2. */
+static uint32_t adler_by_definition(const uint8_t *bytes, size_t size)
+{
+    const uint32_t modulus = 65521;
+    uint32_t sum = 1, sum_of_sums = 0;
+    for (size_t i = 0; i < size; i++) {
+        sum = (sum + bytes[i]) % modulus;
+        sum_of_sums = (sum_of_sums + sum) % modulus;
+    }
+    return sum_of_sums << 16 | sum;
+}
+
+/* Adler-32 is weak enough that a flipped bit now and then makes another valid stream. */
+static bool is_damaging_zlib;
+
 /* Decodes into `size` bytes, `step` at a time. What is final must always be a prefix of `plain`. */
 static int decode(enum compression format, struct fenced packed, struct fenced plain, size_t size,
                   size_t step)
@@ -164,7 +179,10 @@ static int decode(enum compression format, struct fenced packed, struct fenced p
         if (error == 0)
             assert_in_range(decoder.produced, wanted, wanted + LONGEST_BLOCK);
     } while (error == 0 && decoder.produced < size);
-    if (error == 0)
+    if (error == 0 && is_damaging_zlib)
+        assert_int_equal(adler_by_definition(output.bytes, size),
+                         adler_by_definition(plain.bytes, size));
+    else if (error == 0)
         assert_int_equal(memcmp(output.bytes, plain.bytes, size), 0);
     assert_int_equal(decoder_run(&decoder, size), error);
     fenced_free(output);
@@ -220,6 +238,7 @@ static void damage_never_gives_wrong_output(void **unused)
     for (size_t t = 0; t < FORMATS; t++) {
         struct fenced packed = compress_with(tools[t].command, plain);
         size_t refused = 0;
+        is_damaging_zlib = tools[t].format == COMPRESSION_ZLIB;
         for (size_t at = 0; at < packed.size; at++) {
             uint8_t flip = (uint8_t)(1U << next_random() % 8);
             packed.bytes[at] ^= flip;
