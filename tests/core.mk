@@ -26,18 +26,16 @@ bench-walk: all
 	@CC='$(CC)' python3 -B $(srcdir)/tests/bench/walk/run.py 'bench-walk.d$(libdir)' bench-walk.d \
 		$(WALK_PARTS)
 
-# Coverage, from a build in a folder of its own. The counters live in a mapped file, so that tests
-# which fork, crash or call _exit still count. Tests of stack and memory use may fail in this build.
+# Coverage, from a build in a folder of its own. Writing the counts takes memory and system calls,
+# so tests that ration those fail in that build, and only the figures decide.
 COVERAGE_TESTS = $(PROGRAM_TESTS) tests/cli/cfi.sh tests/cli/readelf.py
 PHONY_TARGETS += coverage
 CLEAN_DIRS += coverage.d
 coverage.d/Makefile:
 	$(MKDIR_P) coverage.d && cd coverage.d && $(abs_srcdir)/configure --quiet \
-		CC='clang -fprofile-instr-generate' CXX='clang++ -fprofile-instr-generate' \
-		CPPFLAGS='-fcoverage-mapping -mllvm -runtime-counter-relocation'
+		CFLAGS='-g -O1 --coverage' LDFLAGS='--coverage -Wl,-u,__gcov_dump'
 
 coverage: coverage.d/Makefile
-	@rm -rf coverage.d/profiles
-	-@LLVM_PROFILE_FILE='$(abs_builddir)/coverage.d/profiles/%m%c' \
-		$(MAKE) --silent --keep-going -C coverage.d check TESTS='$(COVERAGE_TESTS)'
+	@find coverage.d -name '*.gcda' -delete
+	-@$(MAKE) --silent --keep-going -C coverage.d check TESTS='$(COVERAGE_TESTS)'
 	@$(AM_TESTS_ENVIRONMENT) /usr/bin/python3 -B $(srcdir)/tests/support/coverage.py coverage.d

@@ -2,7 +2,7 @@
 
 Usage: coverage.py FOLDER
 
-The lines themselves, with their counts, go to FOLDER/lines.txt.
+The lines that never ran are listed in FOLDER/missed.txt.
 """
 import json
 import sys
@@ -13,20 +13,23 @@ from project import SOURCE, finish, run
 
 CORE, REQUIRED_PERCENT = ("cfi", "cache", "walk", "local"), 90
 
-folder = Path(sys.argv[1])
-merged = folder / "merged.profdata"
-run("llvm-profdata", "merge", "--failure-mode=all", "-o", merged, *folder.glob("profiles/*"))
-subject = folder / ".libs/libunspool.so", f"--instr-profile={merged}"
-(folder / "lines.txt").write_text(run("llvm-cov", "show", *subject))
+folder = Path(sys.argv[1]).resolve()
+notes = folder.glob("src/*/.libs/libinternal_la-*.gcno")
+# A line of a header counts once, over all the files that include it.
+runs = Counter()
+for report in run("gcov", "--json-format", "--stdout", *notes, cwd=folder).splitlines():
+    for file in json.loads(report)["files"]:
+        path = (folder / file["file"]).resolve()
+        if path.is_relative_to(SOURCE / "src"):
+            for line in file["lines"]:
+                runs[path, line["line_number"]] += line["count"]
 
-covered, total = Counter(), Counter()
-for file in json.loads(run("llvm-cov", "export", "--summary-only", *subject))["data"][0]["files"]:
-    top, layer, *_ = Path(file["filename"]).resolve().relative_to(SOURCE).parts
-    if top == "src":
-        covered[layer] += file["summary"]["lines"]["covered"]
-        total[layer] += file["summary"]["lines"]["count"]
+missed = sorted(place for place, count in runs.items() if count == 0)
+(folder / "missed.txt").write_text(
+    "".join(f"{path.relative_to(SOURCE)}:{line}\n" for path, line in missed))
 
-percent = {layer: 100 * covered[layer] / total[layer] for layer in total}
+total, unrun = (Counter(path.parent.name for path, _ in places) for places in (runs, missed))
+percent = {layer: 100 - 100 * unrun[layer] / total[layer] for layer in total}
 for layer in sorted(total):
     print(f"{layer:10} {percent[layer]:5.1f}% of {total[layer]:,} lines")
 finish(f"src/{layer} is below {REQUIRED_PERCENT}%" for layer in CORE

@@ -35,8 +35,13 @@ void live_check_equal(const char *file, int line, const char *what, uint64_t act
                   what, (int64_t)actual, actual, (int64_t)expected, expected);
 }
 
+/* In a build for coverage, this writes the counts that _exit would lose. */
+void __gcov_dump(void) __attribute__((weak));
+
 void live_pass(void)
 {
+    if (__gcov_dump)
+        __gcov_dump();
     _exit(0);
 }
 
