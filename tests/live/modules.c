@@ -122,11 +122,13 @@ static void a_relative_path_after_chdir(void)
 
 /* musl has one namespace, never unloads a library, and has no tables for its loader. */
 #ifdef __GLIBC__
+#if __GLIBC_PREREQ(2, 35) /* Before, the loader did not tell of other namespaces. */
 static void another_namespace(void)
 {
     plugin_bind(&plugin, dlmopen(LM_ID_NEWLM, live_plugin_path(1), RTLD_NOW), 1);
     walk_through_plugin();
 }
+#endif
 
 static void alternate_plugins(int first, bool one_path)
 {
@@ -214,7 +216,9 @@ int main(int argc, char **argv)
         LIVE_CASE(a_library_in_a_memfd),
         LIVE_CASE(a_relative_path_after_chdir),
 #ifdef __GLIBC__
+#if __GLIBC_PREREQ(2, 35)
         LIVE_CASE(another_namespace),
+#endif
         LIVE_CASE(another_library_at_the_same_address),
         LIVE_CASE(another_library_with_no_build_id),
         LIVE_CASE(another_library_under_the_same_path),
