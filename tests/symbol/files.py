@@ -1,13 +1,18 @@
 """Debug files are found in every usual place, and only the right ones are used."""
+import json
 import os
 import shutil
-import socket
 import subprocess
+import sys
 import time
 import unittest
 from pathlib import Path
 
-from harness import Case, build_id, run, symbol_address
+from harness import HERE, UNSPOOL, Case, build_id, run, symbol_address
+
+
+def network():
+    return os.readlink("/proc/self/ns/net")
 
 
 class Files(Case):
@@ -95,9 +100,11 @@ class Files(Case):
             self.assertIn("table of sections is damaged", result.stderr)
 
     def serve(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        ip = shutil.which("ip") or "/sbin/ip"
+        run(ip, "link", "set", "lo", "up")
+        links = json.loads(run(ip, "-json", "link", "show", "up").stdout)
+        self.assertEqual([link["ifname"] for link in links], ["lo"])
+        port = 8002
         server = subprocess.Popen(["debuginfod", "-F", "-d", ":memory:", "-p", str(port), folder],
                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self.addCleanup(server.wait)
@@ -112,6 +119,16 @@ class Files(Case):
         return self.fail("debuginfod did not serve the file")
 
     def test_debuginfod(self):
+        """The server listens on every interface, so it gets a network that has only loopback."""
+        if "OUTER_NETWORK" not in os.environ:
+            flags = "-n" if os.geteuid() == 0 else "-rn"
+            result = subprocess.run(
+                ["unshare", flags, sys.executable, "-B", HERE / "files.py", "Files.test_debuginfod"],
+                env={**os.environ, "OUTER_NETWORK": network(), "UNSPOOL": str(UNSPOOL)},
+                capture_output=True, text=True, check=False)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            return
+        self.assertNotEqual(network(), os.environ["OUTER_NETWORK"])
         self.split(debuglink=False)
         self.check_unknown()
         Path("served").mkdir()
