@@ -1,4 +1,5 @@
 """Crash reports, under `unspool run` and from the library's own call."""
+import json
 import os
 import re
 import shutil
@@ -171,6 +172,18 @@ class Exceptions(TestCase):
         script = (f"import ctypes as c; c.CDLL('{self.plugin}')"
                   ".main(1, (c.c_char_p * 1)(b'rethrow'))")
         self.assertIn(self.at("first"), self.throw_site("/usr/bin/python3", "-c", script)[0])
+
+    def test_each_throw_is_in_the_event_log_once_with_its_type_and_stack(self):
+        for way in "rethrow", "made":
+            log = WORK / f"{way}.eventlog"
+            run(UNSPOOL, "run", self.program, way,
+                env={**os.environ, "UNSPOOL_TRACE": "raise+stack", "UNSPOOL_TRACE_FILE": str(log)})
+            self.assertEqual(run("ghc-events", "show", log).stdout.count(": unspool raise\n"), 2)
+            events = json.loads(run(UNSPOOL, "report", "-f", "chrome", log).stdout)["traceEvents"]
+            events.sort(key=lambda event: event["ts"])
+            self.assertEqual([event["name"] for event in events], ["shop::Error", "int"])
+            self.assertIn("shop::Till::open()", events[0]["args"]["stack"])
+            self.assertIn("shop::distract(int)", events[1]["args"]["stack"])
 
     def test_exceptions_that_were_caught_are_destroyed_and_not_blamed(self):
         self.assertEqual(run(UNSPOOL, "run", self.program, "caught").returncode, 0)

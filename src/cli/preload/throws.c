@@ -32,6 +32,7 @@ struct type_info {
 };
 
 typedef struct exception_pointer current_exception_function(void);
+typedef char *demangle_function(const char *mangled, char *buffer, size_t *size, int *status);
 typedef void destructor_function(void *object);
 typedef void *exception_starter(void *object, struct type_info *type, destructor_function *);
 
@@ -146,12 +147,31 @@ static inline __attribute__((always_inline)) void *start_exception(_Atomic(void 
         abort();
     }
     /* libstdc++'s __cxa_throw comes through here a second time. */
-    if (destructor != destroy_exception) {
-        unspool_trace_raise(object, type ? type->name : NULL);
+    if (destructor != destroy_exception)
         destructor = site_record(object, destructor, caller);
-    }
     errno = saved_errno;
     return real(object, type, destructor);
+}
+
+/* Returns the type's name as its source spells it, from malloc, or NULL. */
+static char *type_demangle(const char *mangled, const void *caller)
+{
+    static _Atomic(void *) cache;
+    demangle_function *demangle =
+        (demangle_function *)runtime_function(&cache, "__cxa_demangle", caller);
+    /* GCC puts a star before the name of a type with internal linkage. */
+    return demangle ? demangle(mangled + (*mangled == '*'), NULL, NULL, NULL) : NULL;
+}
+
+static inline __attribute__((always_inline)) void log_throw(void *object, const char *mangled)
+{
+    int saved_errno = errno;
+    char *name = mangled && unspool_trace_enabled(UNSPOOL_TRACE_RAISE)
+                     ? type_demangle(mangled, __builtin_return_address(0))
+                     : NULL;
+    unspool_trace_raise(object, name ? name : mangled);
+    free(name);
+    errno = saved_errno;
 }
 
 INTERPOSED exception_starter throw_exception __asm__("__cxa_throw");
@@ -159,6 +179,7 @@ INTERPOSED exception_starter throw_exception __asm__("__cxa_throw");
 void *throw_exception(void *object, struct type_info *type, destructor_function *destructor)
 {
     static _Atomic(void *) next;
+    log_throw(object, type ? type->name : NULL);
     return start_exception(&next, "__cxa_throw", object, type, destructor);
 }
 
