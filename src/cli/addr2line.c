@@ -141,7 +141,7 @@ static int input_answer(const struct session *session)
 {
     static char buffer[QUERY_LENGTH_MAX + 1];
     size_t length = 0;
-    while (fflush(stdout) == 0) {
+    while (cli_flush() == 0) {
         ssize_t count = read(STDIN_FILENO, buffer + length, QUERY_LENGTH_MAX - length);
         if (count < 0 && errno == EINTR)
             continue;

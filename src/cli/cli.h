@@ -50,6 +50,12 @@ int cli_help(const struct cli_command *command);
 /* Parses the whole of `text` as an unsigned number. Base 16 allows a leading "0x". */
 bool cli_parse_number(const char *text, int base, uint64_t *value);
 
+/* Returns whether `folder` is one, and says why if it is not. */
+bool cli_can_search(const char *folder);
+
+/* Flushes standard output. Returns 0, or an errno if any write to it has failed. */
+int cli_flush(void);
+
 enum cli_style {
     CLI_PLAIN,
     CLI_BOLD,

@@ -18,40 +18,69 @@ enum {
 struct stream {
     size_t held;   /* The start of a line that has not ended yet. */
     bool overlong; /* Some of that line has gone out already. */
-    char bytes[FIX_LINE_MAX + 1];
+    char bytes[FIX_LINE_MAX + sizeof "\r\n" - 1];
 };
 
-/* A carriage return alone ends a line too, as on a serial console or after a progress meter. */
-static void fix_lines(struct fixer *fixer, const char *bytes, size_t length, bool newline)
+/* Returns the ending of the line whose first CR or LF is at `stop`, or NULL if an LF may yet
+ * follow. A carriage return alone ends a line too, as on a serial console or after a progress
+ * meter. */
+static const char *line_ending(const char *stop, const char *end)
 {
-    bool crlf = newline && length > 0 && bytes[length - 1] == '\r';
-    const char *end = bytes + length - crlf;
-    for (const char *stop; (stop = memchr(bytes, '\r', (size_t)(end - bytes))); bytes = stop + 1)
-        fix_line(fixer, bytes, (size_t)(stop - bytes), "\r");
-    fix_line(fixer, bytes, (size_t)(end - bytes), crlf ? "\r\n" : newline ? "\n" : "");
+    if (*stop == '\n')
+        return "\n";
+    return stop + 1 == end ? NULL : stop[1] == '\n' ? "\r\n" : "\r";
+}
+
+/* Of the held bytes at `line`, less a final CR. */
+static size_t stream_line_length(const struct stream *stream, const char *line)
+{
+    return stream->held - (stream->held > 0 && line[stream->held - 1] == '\r');
+}
+
+static void stream_put(struct stream *stream, struct fixer *fixer, const char *line, size_t length,
+                       const char *ending)
+{
+    if (stream->overlong || length > FIX_LINE_MAX) {
+        fwrite(line, 1, length, stdout);
+        fputs(ending, stdout);
+    } else {
+        fix_line(fixer, line, length, ending);
+    }
+    stream->overlong = false;
 }
 
 static void stream_advance(struct stream *stream, struct fixer *fixer, size_t added)
 {
     const char *line = stream->bytes;
-    const char *unseen = line + stream->held;
-    const char *end = unseen + added;
-    for (const char *stop; (stop = memchr(unseen, '\n', (size_t)(end - unseen)));) {
-        if (stream->overlong)
-            fwrite(line, 1, (size_t)(stop + 1 - line), stdout);
-        else
-            fix_lines(fixer, line, (size_t)(stop - line), true);
-        stream->overlong = false;
-        line = unseen = stop + 1;
+    const char *end = line + stream->held + added;
+    /* Of the bytes that were held, only the last can be a CR. */
+    for (const char *at = line + stream->held - (stream->held > 0); at < end;) {
+        const char *ending = *at == '\n' || *at == '\r' ? line_ending(at, end) : NULL;
+        if (ending) {
+            stream_put(stream, fixer, line, (size_t)(at - line), ending);
+            line = at += strlen(ending);
+        } else {
+            at++;
+        }
     }
     stream->held = (size_t)(end - line);
-    if (stream->overlong || stream->held > FIX_LINE_MAX) {
-        fwrite(line, 1, stream->held, stdout);
+    size_t length = stream_line_length(stream, line);
+    if (stream->overlong || length > FIX_LINE_MAX) {
+        fwrite(line, 1, length, stdout);
         stream->overlong = true;
-        stream->held = 0;
+        stream->held -= length;
+        line += length;
     }
     if (line != stream->bytes)
         memmove(stream->bytes, line, stream->held);
+}
+
+/* Reading what we append would never end. */
+static bool is_the_output(int descriptor)
+{
+    struct stat input, output;
+    return fstat(descriptor, &input) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+           S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino;
 }
 
 static bool is_utf16(const char *bytes, ssize_t size)
@@ -62,11 +91,13 @@ static bool is_utf16(const char *bytes, ssize_t size)
 static int fix_descriptor(struct fixer *fixer, int descriptor, const char *name)
 {
     static struct stream stream;
+    if (is_the_output(descriptor))
+        return cli_error("%s is also the output; write to another file", name);
     ssize_t got = 0;
     stream.held = 0;
     stream.overlong = false;
     /* Whatever is finished goes out before a read that may wait. main() reports a failed write. */
-    for (bool first = true; fflush(stdout) == 0 && !ferror(stdout); first = false) {
+    for (bool first = true; cli_flush() == 0; first = false) {
         got = read(descriptor, stream.bytes + stream.held, sizeof stream.bytes - stream.held);
         if (got <= 0)
             break;
@@ -76,7 +107,8 @@ static int fix_descriptor(struct fixer *fixer, int descriptor, const char *name)
         stream_advance(&stream, fixer, (size_t)got);
     }
     int error = got < 0 ? errno : 0;
-    fix_lines(fixer, stream.bytes, stream.held, false);
+    size_t length = stream_line_length(&stream, stream.bytes);
+    stream_put(&stream, fixer, stream.bytes, length, length < stream.held ? "\r" : "");
     return error ? cli_error("cannot read %s: %s", name, strerror(error)) : CLI_EXIT_OK;
 }
 
@@ -110,11 +142,7 @@ static int fix_files(struct fixer *fixer, char **paths, int count)
 /* A wrong folder is no reason to swallow the log that is being piped through. */
 static void folder_add(struct folder_list *list, const char *path)
 {
-    struct stat status;
-    int error = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
-    if (error != 0)
-        cli_error("cannot search %s: %s", path, strerror(error));
-    else
+    if (cli_can_search(path))
         list->paths[list->count++] = path;
 }
 
@@ -147,7 +175,7 @@ static int fix(int argc, char **argv)
 
 const struct cli_command cli_fix = {
     .name = "fix",
-    .summary = "turn the raw frames in a log into named ones",
+    .summary = "Turn the raw frames in a log into named ones",
     .help = "Usage: unspool fix [OPTION...] [FILE...]\n"
             "Copies each FILE, or standard input, to standard output. Raw frames from unspool,\n"
             "Mozilla's programs, glibc's backtrace_symbols and the sanitizers gain their\n"

@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <link.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -48,6 +47,8 @@ static int cannot_run(const char *command, int error)
 /* Searches as execvp does. Returns 0 or an errno. */
 static int find_program(const char *command, char path[PATH_MAX])
 {
+    if (!*command)
+        return ENOENT;
     const char *folders = getenv("PATH");
     if (strchr(command, '/'))
         folders = "";
@@ -170,16 +171,31 @@ int launch_prepare(const char *command, const char *library)
     return error;
 }
 
+int launch_become(char **argv)
+{
+    execvp(argv[0], argv);
+    return cannot_run(argv[0], errno);
+}
+
+/* Unlike posix_spawnp, execvp gives a script with no "#!" to the shell. The pipe carries its error,
+ * or closes when it succeeds. Returns 0 or an errno. */
 static int spawn(char **argv, const sigset_t *mask, pid_t *child)
 {
-    posix_spawnattr_t attributes;
-    int error = posix_spawnattr_init(&attributes);
-    if (error)
-        return error;
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    error = posix_spawnp(child, argv[0], NULL, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
+    int ends[2], error = 0;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    if ((*child = fork()) == 0) {
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvp(argv[0], argv);
+        error = errno;
+        _exit(write(ends[1], &error, sizeof error) < 0 ? EXIT_CANNOT_RUN : 0);
+    }
+    if (*child < 0)
+        error = errno;
+    close(ends[1]);
+    if (!error && read(ends[0], &error, sizeof error) > 0)
+        waitpid(*child, NULL, 0);
+    close(ends[0]);
     return error;
 }
 
@@ -193,7 +209,7 @@ int launch_and_wait(char **argv, int *status)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &set, &inherited);
 
-    pid_t child, ended;
+    pid_t child = -1, ended;
     int error = spawn(argv, &inherited, &child);
     if (error)
         return cannot_run(argv[0], error);

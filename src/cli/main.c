@@ -1,5 +1,4 @@
 /* The unspool command: picks a subcommand and runs it. */
-#include <errno.h>
 #include <getopt.h>
 #include <poll.h>
 #include <string.h>
@@ -86,8 +85,8 @@ static bool reader_has_left(void)
 int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
-    int error = fflush(stdout) == 0 ? EIO : errno;
-    if (ferror(stdout) && !reader_has_left())
+    int error = cli_flush();
+    if (error && !reader_has_left())
         return cli_error("cannot write to standard output: %s", strerror(error));
     return status;
 }

@@ -5,8 +5,18 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/cli.h"
+
+int cli_flush(void)
+{
+    /* stdio drops what it could not write, so a later flush succeeds and tells no cause. */
+    static int cause;
+    if (fflush(stdout) != 0 && cause == 0)
+        cause = errno;
+    return cause != 0 ? cause : ferror(stdout) ? EIO : 0;
+}
 
 __attribute__((format(printf, 1, 0))) static void message_print(const char *format,
                                                                 va_list arguments)
@@ -14,7 +24,7 @@ __attribute__((format(printf, 1, 0))) static void message_print(const char *form
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
         text = NULL;
-    fflush(stdout);
+    cli_flush();
     fputs("unspool: ", stderr);
     cli_put_text(stderr, text ? text : "out of memory");
     free(text);
@@ -74,4 +84,13 @@ bool cli_parse_number(const char *text, int base, uint64_t *value)
     errno = 0;
     *value = strtoull(text, &end, base);
     return errno == 0 && *end == '\0';
+}
+
+bool cli_can_search(const char *folder)
+{
+    struct stat status;
+    int error = stat(folder, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (error != 0)
+        cli_error("cannot search %s: %s", folder, strerror(error));
+    return error == 0;
 }

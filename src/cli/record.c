@@ -120,7 +120,8 @@ static void summarize(const char *path, const char *command, bool is_whole)
     if (events == 0)
         cli_error("nothing was recorded: %s did not load the preloaded library", command);
     else
-        cli_error("%" PRIu64 " samples in %s; view them with 'unspool report'", samples, path);
+        cli_error("%" PRIu64 " sample%s; view with: unspool report %s", samples,
+                  samples == 1 ? "" : "s", path);
 }
 
 static int record(const struct request *request, char **command)
@@ -173,7 +174,7 @@ static int record_run(int argc, char **argv)
 }
 
 const struct cli_command cli_record = {
-    "record", "profile a command, with its threads and children",
+    "record", "Profile a command, with its threads and children",
     "Usage: unspool record [OPTION]... -- COMMAND [ARGUMENT]...\n"
     "Runs COMMAND, samples the stacks of all its threads and children, and ends as it does.\n"
     "It needs no root, no frame pointers and no change to the program.\n"

@@ -10,11 +10,6 @@
 #include "cli/launch.h"
 #include "cli/preload/preload.h"
 
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127
-};
-
 /* The file is made now, so that a mistake shows before the crash does, and is named absolutely,
  * since the program may change folder. */
 static int set_output(const char *path)
@@ -33,17 +28,6 @@ static int set_output(const char *path)
     free(absolute);
     free(folder);
     return status;
-}
-
-/* AddressSanitizer refuses to start behind a preloaded library, unless it is told that it may. */
-static void allow_address_sanitizer(void)
-{
-    const char *options = getenv("ASAN_OPTIONS");
-    char *joined;
-    if (asprintf(&joined, "verify_asan_link_order=0:%s", options ? options : "") >= 0) {
-        setenv("ASAN_OPTIONS", joined, 1);
-        free(joined);
-    }
 }
 
 static int run(int argc, char **argv)
@@ -70,18 +54,12 @@ static int run(int argc, char **argv)
     int status = launch_prepare(argv[optind], "unspool/libunspool-run.so");
     if (status == 0 && output)
         status = set_output(output);
-    if (status != 0)
-        return status;
-    allow_address_sanitizer();
-    execvp(argv[optind], argv + optind);
-    status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    cli_error("cannot run %s: %s", argv[optind], strerror(errno));
-    return status;
+    return status != 0 ? status : launch_become(argv + optind);
 }
 
 const struct cli_command cli_run = {
     .name = "run",
-    .summary = "run a program with reports of crashes and uncaught exceptions",
+    .summary = "Run a program with reports of crashes and uncaught exceptions",
     .help = "Usage: unspool run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
             "Runs COMMAND and ends as it does. If it or a program that it starts crashes, a\n"
             "report gives the signal, the stack, and where an uncaught C++ exception was thrown.\n"

@@ -69,6 +69,30 @@ class Frames(Fixing):
                 self.assertTrue(self.fix(f"{line}#01: {RAW}\n") ==
                                 f"{line}#01: {INNER}\n#01: {OUTER}\n")
 
+    def test_the_limit_is_on_a_line_whatever_ends_it(self):
+        longest = " " * (2**20 - len(f"#01: {RAW}"))
+        for ending in "\n", "\r\n", "\r":
+            for before in f"50%{ending}" * 400000, "x" * 3000000 + ending:
+                self.assertTrue(self.fix(f"{before}#01: {RAW}{ending}") ==
+                                f"{before}#01: {INNER}{ending}#01: {OUTER}{ending}")
+            self.assertTrue(self.fix(f"{longest}#01: {RAW}{ending}").endswith(OUTER + ending))
+            overlong = f" {longest}#01: {RAW}{ending}"
+            self.assertTrue(self.fix(overlong) == overlong)
+
+    def test_a_log_is_not_appended_to_itself(self):
+        log = WORK / "own.log"
+        log.write_text("once\n")
+        with log.open("a") as output:
+            result = run("prlimit", "--fsize=1000", UNSPOOL, "fix", log, stdout=output)
+        self.assertEqual((result.returncode, log.read_text()), (1, "once\n"))
+        self.assertIn("is also the output", result.stderr)
+
+    def test_a_failed_write_gives_its_cause(self):
+        with open("/dev/full", "w") as output:
+            result = run(UNSPOOL, "fix", input="text\n", stdout=output)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("No space left", result.stderr)
+
     def test_each_line_is_answered_before_the_next_arrives(self):
         with subprocess.Popen(["timeout", "60", UNSPOOL, "fix"], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE, text=True, bufsize=1) as process:

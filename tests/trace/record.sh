@@ -55,6 +55,15 @@ fi
 # The command keeps its input, output and exit code.
 expect_status 3 "$UNSPOOL" record -o shell -- sh -c 'sort; exit 3' <<<$'b\na'
 expect_equal "$(cat out)" $'a\nb'
+expect_match "$(cat err)" 'view with: unspool report .*/shell$'
+
+# A script with no "#!" goes to the shell. One whose interpreter is missing is an error.
+echo 'exit 4' >bare
+echo '#!/no/such/shell' >orphan
+chmod +x bare orphan
+expect_status 4 "$UNSPOOL" record -o scripts -- ./bare
+expect_status 127 "$UNSPOOL" record -o scripts -- ./orphan
+expect_match "$(cat err)" 'cannot run ./orphan'
 
 # A log is named by build ID later: never from another build, but from a moved file.
 mkdir moved
@@ -91,6 +100,7 @@ fi
 expect_status 1 "$UNSPOOL" record -o refused -- $setuid
 expect_match "$(cat err)" 'it is setuid'
 expect_status 127 "$UNSPOOL" record -o refused -- no-such-command
+expect_status 127 "$UNSPOOL" record -o refused -- ''
 expect_status 2 "$UNSPOOL" record -o refused -F 0 -- true
 expect_status 1 "$UNSPOOL" record -o missing/refused -- true
 [[ ! -e refused ]] || fail "a refused command left a log"

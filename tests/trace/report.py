@@ -162,6 +162,21 @@ class Report(unittest.TestCase):
                 log[draw.randrange(start, len(log))] = draw.choice([0, 1, 2, 0x80, 0xFF])
             self.view(log, form)
 
+    def test_a_runtimes_thread_label_is_in_the_timeline(self):
+        log = header() + block([event("thread_label", 5, 42, text=b"worker")]) + END
+        [label] = json.loads(self.view(log, "chrome"))["traceEvents"]
+        self.assertEqual((label["name"], label["args"]), ("worker", {"thread": 42}))
+
+    def test_a_dash_is_standard_input(self):
+        result = subprocess.run([os.environ["UNSPOOL"], "report", "-f", "folded", "-"],
+                                input=version_1_log(), capture_output=True, timeout=60)
+        self.assertIn(b"main;parse 6\n", result.stdout)
+
+    def test_a_local_folder_that_is_missing_is_warned_of(self):
+        result = self.run_report(version_1_log(), "--local", self.folder / "missing")
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, b"cannot search .*missing")
+
     def test_a_browser_can_hover_zoom_and_search(self):
         steps = b"""<script><![CDATA[
             const box = boxes.find(box => box.name == 'walk').node, seen = [];

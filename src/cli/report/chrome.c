@@ -194,6 +194,8 @@ static void put_event(struct timeline *timeline, const unspool_event *event, con
     case UNSPOOL_EVENT_THREAD_LABEL:
         if (values[0] == event->tid)
             put_name(timeline, &here, "thread_name", text);
+        else /* A runtime's own thread has no track to bear the name. */
+            put_instant(timeline, event, text, "thread", values);
         break;
     case UNSPOOL_EVENT_ARGUMENTS: {
         char *command = event_command(event);

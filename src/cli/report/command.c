@@ -82,7 +82,7 @@ static int write_view(struct profile *profile, const struct request *request)
         view_text(stdout, profile, request->top ? request->top : UINT64_MAX);
         return 0;
     }
-    fflush(stdout);
+    cli_flush();
     view_summary(stderr, profile, "unspool: ");
     return error;
 }
@@ -141,7 +141,7 @@ static int report_run(int argc, char **argv)
                 return cli_usage_error(&cli_report, "'%s' is not a number of functions", optarg);
             break;
         case 'l':
-            request.local_folder = optarg;
+            request.local_folder = cli_can_search(optarg) ? optarg : NULL;
             break;
         case 'r':
             request.is_raw = true;
@@ -155,14 +155,15 @@ static int report_run(int argc, char **argv)
     if (argc - optind > 1)
         return cli_usage_error(&cli_report, "one log at a time");
     if (optind < argc)
-        request.path = argv[optind];
+        request.path = strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind];
     return report(&request);
 }
 
 const struct cli_command cli_report = {
-    "report", "show a profile or an event log",
+    "report", "Show a profile or an event log",
     "Usage: unspool report [OPTION]... [FILE]\n"
     "Writes a view of the log in FILE (default: unspool.eventlog), with inlined calls.\n"
+    "A FILE of - is standard input.\n"
     "\n"
     "  -f, --format FORMAT   text (default): the top functions, with self and total time;\n"
     "                        folded: a stack a line; svg: a flame graph; chrome: a timeline\n"
