@@ -19,7 +19,7 @@ typedef void plugin_entry(plugin_callback *callback);
 struct plugin {
     void *handle;
     plugin_entry *enter;
-    char name[16]; /* Of that function. */
+    char name[24]; /* Of that function. */
 };
 
 static inline void plugin_bind(struct plugin *plugin, void *handle, int number)
