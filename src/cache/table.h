@@ -85,6 +85,17 @@ struct cache_hit {
     uint64_t stamp;
 };
 
+/* Loads a word that the stamp guards. It may tear, so a 32-bit host takes it in halves: there a
+ * whole load goes through the floating-point unit or the exclusive monitor. */
+static ALWAYS_INLINE uint64_t entry_load(const _Atomic uint64_t *word, memory_order order)
+{
+    if (sizeof(uintptr_t) == sizeof(uint64_t))
+        return atomic_load_explicit(word, order);
+    const _Atomic uint32_t *halves = (const void *)word;
+    return atomic_load_explicit(&halves[0], order) |
+           (uint64_t)atomic_load_explicit(&halves[1], order) << 32;
+}
+
 /* Returns true if the entry holds `key` and is not below `floor`. */
 static ALWAYS_INLINE bool entry_read(const struct cache_entry *entry, uint64_t key, uint64_t floor,
                                      struct cache_hit *hit)
@@ -92,11 +103,10 @@ static ALWAYS_INLINE bool entry_read(const struct cache_entry *entry, uint64_t k
     /* Acquire: pairs with the store that ends entry_write, so the words are at least that new. The
      * others pair with its stores of the words: whoever sees a newer word then sees the lock. */
     hit->stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
-    if (UNLIKELY(hit->stamp < floor ||
-                 atomic_load_explicit(&entry->key, memory_order_acquire) != key))
+    if (UNLIKELY(hit->stamp < floor || entry_load(&entry->key, memory_order_acquire) != key))
         return false;
-    hit->value.first = atomic_load_explicit(&entry->first, memory_order_acquire);
-    hit->value.second = atomic_load_explicit(&entry->second, memory_order_acquire);
+    hit->value.first = entry_load(&entry->first, memory_order_acquire);
+    hit->value.second = entry_load(&entry->second, memory_order_acquire);
     return LIKELY(atomic_load_explicit(&entry->stamp, memory_order_relaxed) == hit->stamp);
 }
 
@@ -105,7 +115,7 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
                                       struct cache_hit *hit)
 {
     const struct cache_entry *ways = table_set(table, key, probe)->ways;
-    bool is_second = atomic_load_explicit(&ways[1].key, memory_order_relaxed) == key;
+    bool is_second = entry_load(&ways[1].key, memory_order_relaxed) == key;
     uintptr_t entry = choose_word(is_second, (uintptr_t)&ways[1], (uintptr_t)&ways[0]);
     return entry_read(pointer_to(entry), key, table->floor, hit);
 }

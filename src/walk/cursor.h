@@ -115,23 +115,39 @@ static inline void registers_set_address(struct registers *registers, unsigned s
     registers->in_memory |= SLOT_BIT(slot);
 }
 
+/* Adds to an address. With a constant `word_size` of 4, a 32-bit host drops the upper halves. */
+static ALWAYS_INLINE uint64_t address_add(uint64_t address, int64_t offset, size_t word_size)
+{
+    uint64_t sum = address + (uint64_t)offset;
+    return word_size == sizeof(uint32_t) ? (uint32_t)sum : sum;
+}
+
 /* Records where a plain rule says that registers were saved. It touches no others. */
 static ALWAYS_INLINE void registers_apply_saves(struct registers *registers,
                                                 struct cache_value rule, uint64_t anchor,
                                                 size_t word_size)
 {
-    uint64_t saved = 0;
+    enum {
+        WORD_BITS = 8 * sizeof(unsigned long)
+    };
+    uint32_t saved = 0;
     if (rule_fp_position(rule) != 0) {
-        registers->words[SLOT_FP] = anchor + (uint64_t)(int64_t)rule_fp_position(rule) * word_size;
+        registers->words[SLOT_FP] =
+            address_add(anchor, (int64_t)rule_fp_position(rule) * (int64_t)word_size, word_size);
         saved = SLOT_BIT(SLOT_FP);
     }
-    uint64_t stride = rule_has(rule, RULE_SAVES_UPWARD) ? word_size : 0 - (uint64_t)word_size;
-    for (uint64_t positions = rule_saved_positions(rule); positions != 0;) {
-        unsigned index = (unsigned)__builtin_ctzll(positions) / RULE_SAVED_BITS;
-        uint64_t position = positions >> index * RULE_SAVED_BITS & RULE_SAVED_MASK;
-        positions ^= position << index * RULE_SAVED_BITS;
-        registers->words[SLOT_FIRST_SAVED + index] = anchor + position * stride;
-        saved |= SLOT_BIT(SLOT_FIRST_SAVED) << index;
+    long stride = rule_has(rule, RULE_SAVES_UPWARD) ? (long)word_size : -(long)word_size;
+    /* One host word at a time, which on a 64-bit host is all of them. */
+    for (unsigned first = 0; first < 64; first += WORD_BITS) {
+        unsigned long positions = (unsigned long)(rule_saved_positions(rule) >> first);
+        while (positions != 0) {
+            unsigned index = (unsigned)__builtin_ctzl(positions) / RULE_SAVED_BITS;
+            unsigned long position = positions >> index * RULE_SAVED_BITS & RULE_SAVED_MASK;
+            positions ^= position << index * RULE_SAVED_BITS;
+            unsigned slot = SLOT_FIRST_SAVED + first / RULE_SAVED_BITS + index;
+            registers->words[slot] = address_add(anchor, (long)position * stride, word_size);
+            saved |= UINT32_C(1) << slot;
+        }
     }
     registers->in_memory |= saved;
     registers->known = (registers->known | saved) & ~SLOT_BIT(SLOT_LINK);

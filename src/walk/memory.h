@@ -20,7 +20,7 @@ static ALWAYS_INLINE bool window_load(const struct window *window, uint64_t addr
                                       uint64_t *value)
 {
     uint64_t offset = address - window->base;
-    if (UNLIKELY(!range_fits(offset, size, window->length)))
+    if (UNLIKELY(offset > window->length || size > window->length - (size_t)offset))
         return false;
     *value = 0;
     memcpy(value, window->bytes + offset, size);

@@ -174,7 +174,7 @@ static ALWAYS_INLINE bool step_in_window(struct cursor *cursor, struct cache_val
 {
     struct registers *registers = &cursor->registers;
     const struct window *window = &cursor->memory.window;
-    uint64_t sp = registers->words[SLOT_SP];
+    uint64_t sp = address_add(registers->words[SLOT_SP], 0, word_size);
     uint64_t base = sp;
     if (rule_has(rule, RULE_BASE_IS_FP)) {
         base = registers->words[SLOT_FP];
@@ -183,15 +183,16 @@ static ALWAYS_INLINE bool step_in_window(struct cursor *cursor, struct cache_val
              !window_load(window, base, word_size, &base)))
             return false;
     }
-    uint64_t anchor = base + (uint64_t)(int64_t)rule_offset(rule);
+    uint64_t anchor = address_add(base, rule_offset(rule), word_size);
     uint64_t pc;
     if (anchor < sp || !window_load(window, anchor, word_size, &pc))
         return false;
-    pc &= return_address_mask(cursor->memory.space);
+    if (word_size == sizeof(uint64_t)) /* No 32-bit address has room for a signature. */
+        pc &= return_address_mask(cursor->memory.space);
     if (UNLIKELY(pc == 0))
         return false;
     registers->words[SLOT_PC] = pc;
-    registers->words[SLOT_SP] = anchor + rule_cfa_distance(rule);
+    registers->words[SLOT_SP] = address_add(anchor, rule_cfa_distance(rule), word_size);
     registers->pc_address = anchor;
     registers->visible_scratch = 0;
     cursor->provenance = (struct provenance){.method = UNSPOOL_METHOD_CFI};
@@ -215,9 +216,11 @@ int unspool_step(unspool_cursor *cursor)
                  !guard_holds(space, &own->checked, &hit, address, table.floor)))
         return step_in_general(own);
     struct cache_value rule = hit.value;
-    bool has_moved = own->memory.word_size == sizeof(uint64_t)
-                         ? step_in_window(own, rule, sizeof(uint64_t))
-                         : step_in_window(own, rule, sizeof(uint32_t));
+    /* A 32-bit host has no registers to spare for a shortcut through 64-bit targets. */
+    bool has_moved =
+        own->memory.word_size == sizeof(uint64_t)
+            ? sizeof(uintptr_t) == sizeof(uint64_t) && step_in_window(own, rule, sizeof(uint64_t))
+            : step_in_window(own, rule, sizeof(uint32_t));
     return LIKELY(has_moved) ? 1 : step_in_general(own);
 }
 
