@@ -17,6 +17,7 @@ enum {
 };
 
 static const char maps_path[] = "/proc/self/maps";
+static const char thread_maps_path[] = "/proc/thread-self/maps";
 static const char program_link[] = "/proc/self/exe";
 
 /* Reads the next piece of a string. Returns its length, and sets `*name` to 0 after the last. */
@@ -57,11 +58,13 @@ struct mapping_search {
     const struct module_layout *layout;
     struct text *path; /* May be NULL. */
     struct mapping found;
+    bool has_listing;
 };
 
 static int match_mapping(void *data, const struct mapping *mapping)
 {
     struct mapping_search *search = data;
+    search->has_listing = true;
     if (mapping->start >= search->layout->end)
         return UNSPOOL_ERROR_NOT_FOUND;
     if (mapping->end <= search->layout->start || mapping->inode == 0)
@@ -78,6 +81,10 @@ static bool find_mapping(struct mapping_search *search)
     if (!buffer)
         return false;
     int result = maps_list(maps_path, buffer, MAPS_LINE_ROOM, match_mapping, search);
+    /* /proc/self is empty once the main thread has ended. It goes first, since qemu-user emulates
+     * it alone. */
+    if (!search->has_listing)
+        result = maps_list(thread_maps_path, buffer, MAPS_LINE_ROOM, match_mapping, search);
     pages_unmap(buffer, MAPS_LINE_ROOM);
     return result > 0;
 }

@@ -44,6 +44,9 @@ expect_share handler thirty 90 100
 expect_status 0 "$UNSPOOL" record -o sleep --clock wall -F 500 -- ./workload sleep
 expect_share sleep ';asleep;' 50 100
 
+expect_status 0 "$UNSPOOL" record -o headless -F 20 -- ./workload orphan
+(cd / && expect_share "$WORK/headless" ';outlive;thirty' 90 100)
+
 if [[ $HOST_ARCH == x86_64 ]]; then
     $CC -O2 -I"$SRCDIR/include" "$SRCDIR/tests/trace/generated_x86_64.c" -o generated \
         -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool

@@ -106,6 +106,23 @@ static KEEP void asleep(void)
         continue;
 }
 
+static void *outlive(void *main_thread)
+{
+    pthread_join(*(pthread_t *)main_thread, NULL);
+    thirty();
+    return NULL;
+}
+
+/* The first sample comes when there is no main thread, and so nothing in /proc/self. */
+static int run_without_main_thread(void)
+{
+    static pthread_t self, other;
+    self = pthread_self();
+    if (pthread_create(&other, NULL, outlive, &self) != 0)
+        return 1;
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -113,6 +130,8 @@ int main(int argc, char **argv)
         return run_family(argv[0]);
     if (strcmp(mode, "handler") == 0)
         return run_with_own_handler();
+    if (strcmp(mode, "orphan") == 0)
+        return run_without_main_thread();
     if (strcmp(mode, "sleep") == 0) {
         asleep();
     } else if (strcmp(mode, "killed") == 0) {
