@@ -1,8 +1,8 @@
 """The matrix: each build of the library, and the checks that it must pass."""
 from collections import namedtuple
 
-from local import (NO_TABLES, every_live_test, frame_pointers, live, marks, remove_section_headers,
-                   script, shared)
+from local import (NO_TABLES, every_live_test, frame_pointers, guarded_pages, live, marks,
+                   remove_section_headers, script, shared)
 from remote import attach, cfi, core, large_file, snapshot
 from toolchain import aarch64, arm, clang, clang_lto, gcc_lto, i386, musl, native, riscv64
 
@@ -41,6 +41,7 @@ TABLE = {
         "pages-64k": live("-static", tests=NO_PLUGINS, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
         "exceptions": script("runtime/exceptions.sh"),
         "example-runtime": script("runtime/example.sh"),
+        "bti": guarded_pages,
         "marks": marks("BTI, PAC"),
         "snapshot-b-key-and-sve": snapshot(SVE, B_KEY, emulator=["-cpu", "max"]),
         "core": core,

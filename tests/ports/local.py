@@ -77,6 +77,18 @@ def remove_section_headers(program):
     program.write_bytes(image)
 
 
+def guarded_pages(build, folder):
+    """Turns BTI on for a copy of the library. Debian's start files have no landing pads, so it is
+    linked without them, and without the constructor that looks for the LSE atomics."""
+    exports = ("backtrace", "cursor_resume", "function_name", "stop_text")
+    library = build.compile(
+        folder / "libunspool.so", "-shared", "-nostartfiles", "-Wl,-z,force-bti,-z,now",
+        "-Wl,--defsym=__dso_handle=0", "-fPIC", "tests/ports/aarch64/no_lse.c",
+        *(f"-Wl,-u,unspool_{name}" for name in exports), build.folder / "static/libunspool.a")
+    require("BTI" in run("readelf", "-n", library), "the linker left BTI off")
+    live(f"-L{folder}", f"-Wl,-rpath,{folder}", "-lunspool", tests=["ports/registers"])(build, folder)
+
+
 def marks(features):
     """Makes a check that no object, our assembly above all, costs a program its protection."""
 

@@ -24,10 +24,12 @@ union bits {
     double real;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
 #define FILL_INTEGER(name, number)                                                                 \
     register uintptr_t name __asm__(#name) = (uintptr_t)wanted[level][number];
 #define FILL_FLOAT(name, number)                                                                   \
     register double name __asm__(#name) = (union bits){wanted[level][number]}.real;
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define PIN_INTEGER(name, number) , "+r"(name)
 #define PIN_FLOAT(name, number) , "+" FLOAT_CONSTRAINT(name)
 #define PIN_ALL()                                                                                  \
@@ -153,7 +155,7 @@ static HANDLER void walk_from_plain_handler(int signal)
 /* i386 and ARM build another kind of frame for it. */
 static void a_handler_without_siginfo(void)
 {
-    signal(SIGSEGV, walk_from_plain_handler);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = walk_from_plain_handler}, NULL);
     under_levels(fault);
     FAIL("no fault");
 }
