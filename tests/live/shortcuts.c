@@ -69,7 +69,7 @@ static void a_stale_slot_under_a_moved_frame_pointer(void)
         with_small_frame(SMALL + (high - low));
         CHECK_EQUAL(seen.leaf_frame, low);
         CHECK(seen.from_variable != stale);
-        CHECK_EQUAL(seen.pcs[2], seen.from_variable);
+        CHECK_EQUAL((uintptr_t)seen.pcs[2], seen.from_variable);
     }
 }
 
@@ -105,7 +105,7 @@ static void check_descent(unsigned depth)
 {
     for (size_t i = 0; i < seen.count && i + seen.skip < depth + 3; i++)
         if (i + seen.skip >= 2)
-            CHECK_EQUAL(seen.pcs[i], returns[i + seen.skip - 2]);
+            CHECK_EQUAL((uintptr_t)seen.pcs[i], returns[i + seen.skip - 2]);
     size_t known = depth + 3 > seen.skip ? depth + 3 - seen.skip : 0;
     CHECK(seen.count >= (known < seen.capacity ? known : seen.capacity));
     if (seen.capacity < known)
