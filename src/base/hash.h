@@ -29,7 +29,8 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
         return hash_word(hash, word);
     }
     /* The last word overlaps the one before, which spares a loop over the odd bytes. */
-    for (const uint8_t *last = at + size - sizeof word;; at += min_size(sizeof word, (size_t)(last - at))) {
+    for (const uint8_t *last = at + size - sizeof word;;
+         at += min_size(sizeof word, (size_t)(last - at))) {
         memcpy(&word, at, sizeof word);
         hash = hash_word(hash, word);
         if (at == last)

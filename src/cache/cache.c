@@ -12,8 +12,9 @@ enum {
     LARGE_TABLE_SIZE = UNSPOOL_CACHE_ENTRIES_MAX * sizeof(struct cache_entry),
 };
 
-/* Counts generations. It has 55 bits in a stamp: years of nothing but flushing. Starting at 1 puts it
- * among the data that the loader has touched already, which spares the first walk two page faults. */
+/* Counts generations. It has 55 bits in a stamp: years of nothing but flushing. Starting at 1 puts
+ * it among the data that the loader has touched already, which spares the first walk two page
+ * faults. */
 static _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t cache_clock = 1;
 
 #define LAST_TICK (STAMP_LIVE / GENERATION_STEP - 2)
@@ -84,7 +85,8 @@ static void grow_if_due(struct cache *cache)
                             CACHE_DEFAULT_ORDER);
     uint64_t misses = atomic_load_explicit(&cache->misses, memory_order_relaxed);
     if (sets == &cache->no_sets)
-        atomic_compare_exchange_strong(&cache->table, &old, (char *)cache->storage->sets + CACHE_FIRST_ORDER);
+        atomic_compare_exchange_strong(&cache->table, &old,
+                                       (char *)cache->storage->sets + CACHE_FIRST_ORDER);
     if (sets != cache->storage->sets || order >= limit || misses < (1U << order) / ENTRIES_PER_MISS)
         return;
     size_t new_order = min_size(order + GROWTH_ORDER, limit);

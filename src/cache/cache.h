@@ -34,7 +34,7 @@ struct cache {
 
     struct cache_set no_sets; /* The table until the first put. */
 
-/* What a miss writes. */
+    /* What a miss writes. */
     _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t misses;
     _Atomic uint64_t evictions;
     _Atomic uint64_t flushes;
@@ -48,8 +48,11 @@ struct cache {
     struct grace plugin_readers;
 };
 
-#define CACHE_INITIALIZER(self, memory) \
-    { .table = (char *)&(self)->no_sets, .floor = STAMP_LIVE, .storage = (memory), .order_limit = CACHE_DEFAULT_ORDER }
+#define CACHE_INITIALIZER(self, memory)                                                            \
+    {                                                                                              \
+        .table = (char *)&(self)->no_sets, .floor = STAMP_LIVE, .storage = (memory),               \
+        .order_limit = CACHE_DEFAULT_ORDER                                                         \
+    }
 
 /* Takes a view of the built-in table, good for one walk or step. While a user's cache is plugged
  * in, nothing in it counts. */

@@ -1,12 +1,13 @@
 /* A chain: the frames of an earlier walk, in a form that is quick to check against the stack.
  *
- * A walk is a series of dependent loads: return address, hash, rule, next return address. But a rule
- * is a function of the pc. So if a frame has the pc and the sp that it had last time, its return
- * address is in the same slot, and if that slot holds the same value, the same goes for the next
- * frame. Those loads do not depend on one another, and the CPU runs them side by side.
+ * A walk is a series of dependent loads: return address, hash, rule, next return address. But a
+ * rule is a function of the pc. So if a frame has the pc and the sp that it had last time, its
+ * return address is in the same slot, and if that slot holds the same value, the same goes for the
+ * next frame. Those loads do not depend on one another, and the CPU runs them side by side.
  *
  * It is exact. A chain is never trusted for what the stack holds, only for where to look. The few
- * other things that this depends on, a frame pointer or a module that could go, are its conditions. */
+ * other things that this depends on, a frame pointer or a module that could go, are its conditions.
+ */
 #ifndef UNSPOOL_LOCAL_CHAIN_H
 #define UNSPOOL_LOCAL_CHAIN_H
 
@@ -19,7 +20,8 @@ enum {
     CHAIN_INDEX_SHIFT = 4, /* Stack pointers are aligned to about this. */
 };
 
-/* Frames by place, from `first` to `last`, innermost first. The last has a pc and an sp, but no step. */
+/* Frames by place, from `first` to `last`, innermost first. The last has a pc and an sp, but no
+ * step. */
 struct chain {
     size_t first;
     size_t last;
@@ -63,15 +65,17 @@ static ALWAYS_INLINE struct cache_value chain_rule(const struct chain *chain, si
 }
 
 /* Returns true, and its place, if the chain has a step from the frame. */
-static ALWAYS_INLINE bool chain_find(const struct chain *chain, const struct plain_frame *frame, size_t *place)
+static ALWAYS_INLINE bool chain_find(const struct chain *chain, const struct plain_frame *frame,
+                                     size_t *place)
 {
     *place = chain->index[chain_index_of(frame->sp)];
-    return chain->pcs[*place] == frame->pc && chain->sps[*place] == frame->sp && *place >= chain->first &&
-           *place < chain->last;
+    return chain->pcs[*place] == frame->pc && chain->sps[*place] == frame->sp &&
+           *place >= chain->first && *place < chain->last;
 }
 
-static ALWAYS_INLINE void chain_write(struct chain *chain, size_t place, const struct plain_frame *frame,
-                                      struct cache_value rule, uintptr_t pc_slot)
+static ALWAYS_INLINE void chain_write(struct chain *chain, size_t place,
+                                      const struct plain_frame *frame, struct cache_value rule,
+                                      uintptr_t pc_slot)
 {
     chain->pcs[place] = frame->pc;
     chain->pc_slots[place] = pc_slot;
@@ -81,16 +85,18 @@ static ALWAYS_INLINE void chain_write(struct chain *chain, size_t place, const s
 }
 
 /* Adds a step whose anchor may be apart from its pc's slot. Returns false if it cannot be kept. */
-bool chain_add(struct chain *chain, const struct plain_frame *frame, struct cache_value rule, uintptr_t anchor,
-               uintptr_t pc_slot);
+bool chain_add(struct chain *chain, const struct plain_frame *frame, struct cache_value rule,
+               uintptr_t anchor, uintptr_t pc_slot);
 
-void chain_copy(struct chain *to, size_t place, const struct chain *from, size_t start, size_t count);
+void chain_copy(struct chain *to, size_t place, const struct chain *from, size_t start,
+                size_t count);
 
 /* Works out the conditions of the steps before `place`, given those from there on. If there are too
  * many, the innermost frames are dropped. `top` is the end of the stack. */
 void chain_derive(struct chain *chain, struct conditions *conditions, size_t place, uintptr_t top);
 
 /* Notes in `frame` where the steps from `start` up to `end` last saved the frame pointer. */
-void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end, struct plain_frame *frame);
+void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end,
+                         struct plain_frame *frame);
 
 #endif

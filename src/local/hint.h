@@ -33,7 +33,7 @@ static ALWAYS_INLINE _Atomic uint8_t *hint_for(uintptr_t pc)
 static ALWAYS_INLINE void hint_teach(uintptr_t pc, intptr_t offset, bool uses_fp, bool may_correct)
 {
     HIDE_VALUE(pc); /* Sharing the hint's address would cost the usual path an addition. */
-uintptr_t words = uses_fp ? HINT_NONE : (uintptr_t)offset / sizeof(uintptr_t) + 1;
+    uintptr_t words = uses_fp ? HINT_NONE : (uintptr_t)offset / sizeof(uintptr_t) + 1;
     uint8_t old = atomic_load_explicit(hint_for(pc), memory_order_relaxed);
     if (words <= UINT8_MAX && words != old && (may_correct || old == HINT_NONE))
         atomic_store_explicit(hint_for(pc), (uint8_t)words, memory_order_relaxed);

@@ -6,7 +6,9 @@
 #include "walk/rule.h"
 
 /* As many as a cursor has room for. */
-enum { CHECKED_MODULES = sizeof(void *) == 8 ? 32 : 4 };
+enum {
+    CHECKED_MODULES = sizeof(void *) == 8 ? 32 : 4
+};
 
 /* The modules that a walk has found to be loaded. Their IDs mean those modules for as long as the
  * cache's floor stays the same. */
@@ -15,7 +17,8 @@ struct checked_modules {
     uint16_t ids[CHECKED_MODULES]; /* By the ID, modulo the size. */
 };
 
-static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked, unsigned guard, uint64_t floor)
+static ALWAYS_INLINE bool guard_is_checked(const struct checked_modules *checked, unsigned guard,
+                                           uint64_t floor)
 {
     return checked->floor == floor && checked->ids[guard % CHECKED_MODULES] == guard;
 }
