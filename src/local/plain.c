@@ -190,11 +190,12 @@ static bool find_any_rule(struct run *run, struct cache_value *rule)
 }
 
 /* For a return address, a declared frame record is one more plain rule. */
-static struct cache_value as_plain(struct cache_value rule)
+static struct cache_value as_plain(struct cache_value rule, struct plain_walk *walk)
 {
     const struct frame_record *record = &HOST_ARCH.frame_records[0];
     if (!rule_has(rule, RULE_SPECIAL) || rule_action(rule, false) != ACTION_FRAME_RECORD ||
-        record->slot != SLOT_FP)
+        record->slot != SLOT_FP || !frame_load_fp(&walk->frame, walk->bounds) ||
+        !may_be_frame_record(walk->frame.fp, walk->frame.sp, WORD_SIZE))
         return rule;
     int anchor = record->return_address;
     struct cache_value plain = rule_make((uint32_t)(anchor * (int)WORD_SIZE), RULE_BASE_IS_FP,
@@ -222,7 +223,7 @@ static NOINLINE int take_unusual_step(struct run *run)
         close_memo(run, rule_guard(rule) == GUARD_NONE);
         return 0;
     }
-    rule = as_plain(rule);
+    rule = as_plain(rule, walk);
     uintptr_t anchor;
     if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_REALIGNED)) ||
         (!frame_find_anchor(frame, rule, walk->bounds, &anchor) && !reach(run, anchor)))

@@ -45,7 +45,7 @@ static int follow_record(struct cursor *cursor, const struct frame_record *recor
     if (error)
         return error;
     caller->cfa = caller->registers.words[SLOT_SP] = word_at(cursor, base, record->cfa);
-    if (base % cursor->memory.word_size != 0 || base < cursor->registers.words[SLOT_SP])
+    if (!may_be_frame_record(base, cursor->registers.words[SLOT_SP], cursor->memory.word_size))
         return UNSPOOL_ERROR_NO_UNWIND_DATA;
     return caller_load_pc(cursor, caller, word_at(cursor, base, record->return_address));
 }
@@ -117,12 +117,13 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
 }
 
 /* The psABIs end a chain with a zero frame pointer. But any code may leave a zero in that register,
- * so it counts only at the end of a chain, or at the entry point. */
+ * so it counts only at the entry point, or at the end of a chain through code without tables. A
+ * declared record says nothing of its caller, and a backtrace steps it as it does a table's. */
 static bool ends_chain(struct cursor *cursor, unsigned facts)
 {
     uint64_t fp;
-    bool is_expected =
-        cursor->provenance.method == UNSPOOL_METHOD_FRAME_POINTER || (facts & FACT_PROCESS_ENTRY);
+    bool is_expected = cursor->provenance.fallback == UNSPOOL_FALLBACK_FRAME_POINTER ||
+                       (facts & FACT_PROCESS_ENTRY);
     return is_expected && !cursor->provenance.is_interrupted &&
            cursor_read(cursor, SLOT_FP, &fp) == 0 && fp == 0;
 }

@@ -135,6 +135,12 @@ static inline unsigned rule_facts(struct cache_value rule)
     return (uint8_t)(rule.first >> 40);
 }
 
+/* Tells whether a frame pointer is fit to follow, in a frame with the stack pointer `sp`. */
+static ALWAYS_INLINE bool may_be_frame_record(uint64_t fp, uint64_t sp, size_t word_size)
+{
+    return (fp & (word_size - 1)) == 0 && fp >= sp;
+}
+
 /* Packs a row of tracked registers. One that is not plain becomes ACTION_ROW or ACTION_OUTERMOST.
  * `fde` is read only if the row has expressions. */
 struct cache_value rule_from_row(const struct arch *arch, const struct cfi_fde *fde,

@@ -1,7 +1,9 @@
-/* Walks from corrupt registers over corrupt stacks. Any answer will do, if the walk ends. */
+/* Walks from corrupt registers over corrupt stacks. Any answer will do, if the walk ends and every
+ * way to walk gives the same one. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "support/live.h"
@@ -188,6 +190,76 @@ static void frames_that_lead_in_a_circle(void)
     }
 }
 
+enum {
+    COMPARED_FRAMES = 64,
+    TANGLE_WORDS = 256,
+};
+
+/* Stand-ins for code with no tables. The first is registered as keeping a frame record. */
+static char declared_code[64], unknown_code[64];
+
+static void place_register(ucontext_t *context, int number, uintptr_t value)
+{
+    unspool_cursor cursor;
+    uint64_t home = 0;
+    CHECK_EQUAL(unspool_cursor_init_context(&cursor, context, 0), 0);
+    CHECK_EQUAL(unspool_cursor_locate_register(&cursor, number, &home), 1);
+    memcpy((char *)context + (home - (uintptr_t)context), &value, sizeof value);
+}
+
+static void compare_walks(ucontext_t *context)
+{
+    unspool_cursor cursor;
+    unspool_frame frames[COMPARED_FRAMES];
+    void *pcs[COMPARED_FRAMES];
+    int cursor_stop, stop;
+    CHECK_EQUAL(unspool_cursor_init_context(&cursor, context, 0), 0);
+    size_t count = unspool_cursor_backtrace(&cursor, frames, LENGTH(frames), &cursor_stop);
+    CHECK_EQUAL(unspool_backtrace_context(context, pcs, LENGTH(pcs), 0, &stop), count);
+    CHECK_EQUAL(stop, cursor_stop);
+    for (size_t i = 0; i < count; i++)
+        CHECK_EQUAL((uintptr_t)pcs[i], frames[i].pc);
+}
+
+/* A return address, a zero, or a pointer to about `index`, which may be misaligned. */
+static uintptr_t tangled_word(size_t index)
+{
+    uintptr_t nearby = (uintptr_t)&stack[index] + (draw() % 12 - 2) * sizeof *stack;
+    const uintptr_t choices[] = {in_fixed_frame,
+                                 in_pointer_frame,
+                                 (uintptr_t)&declared_code[32],
+                                 (uintptr_t)&declared_code[32],
+                                 nearby,
+                                 nearby,
+                                 nearby,
+                                 draw() % 2 ? nearby + 1 : 0,
+                                 draw() % 2 ? (uintptr_t)&unknown_code[32] : trampoline};
+    return choices[draw() % LENGTH(choices)];
+}
+
+/* The stack changes a little at a time, and is declared, so each walk meets the last one's memo. */
+static void a_backtrace_equals_the_cursor_on_a_tangled_stack(void)
+{
+    const unspool_jit_code code = {.size = sizeof code,
+                                   .flags = UNSPOOL_JIT_FRAME_POINTER,
+                                   .start = (uintptr_t)declared_code,
+                                   .end = (uintptr_t)declared_code + sizeof declared_code};
+    CHECK_EQUAL(unspool_jit_add(&code), 0);
+    unspool_declare_stack(stack, STACK_SIZE);
+    const size_t first = WORDS - TANGLE_WORDS;
+    static ucontext_t context;
+    place_register(&context, UNSPOOL_REGISTER_PC, in_pointer_frame);
+    place_register(&context, UNSPOOL_REGISTER_SP, (uintptr_t)&stack[first]);
+    place_register(&context, UNSPOOL_REGISTER_FP, (uintptr_t)&stack[first + 4]);
+    for (size_t i = first; i < WORDS; i++)
+        stack[i] = tangled_word(i);
+    for (int i = 0; i < 100 * TRIALS; i++) {
+        size_t index = first + draw() % (TANGLE_WORDS >> draw() % 5);
+        stack[index] = tangled_word(index);
+        compare_walks(&context);
+    }
+}
+
 int main(int argc, char **argv)
 {
     note_fixed_frame();
@@ -204,6 +276,7 @@ int main(int argc, char **argv)
         LIVE_CASE(a_stack_that_goes_away_between_walks),
         LIVE_CASE(a_soup_of_plausible_addresses),
         LIVE_CASE(frames_that_lead_in_a_circle),
+        LIVE_CASE(a_backtrace_equals_the_cursor_on_a_tangled_stack),
     };
     return live_main(argc, argv, cases, LENGTH(cases));
 }
