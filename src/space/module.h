@@ -46,7 +46,6 @@ enum module_slot {
     MODULE_LOADED_TABLES,
     MODULE_DEBUG_FRAME,
     MODULE_SYMBOLS,
-
     MODULE_BACKEND,
     MODULE_SLOTS
 };
