@@ -78,11 +78,12 @@ def rename(text, names, new_name):
 
 def sources(seen):
     """Yields each .c file, with private names that another file also has made unique."""
-    paths = [TOP / "arch/machines.c", *sorted(TOP.glob("arch/x86/*.c")),
+    paths = [*sorted(TOP.glob("arch/*.c")), *sorted(TOP.glob("arch/x86/*.c")),
              *(TOP / "arch" / host / "description.c" for host in HOSTS),
              *(path for layer in LAYERS for path in sorted(TOP.glob(f"src/{layer}/*.c")))]
+    headers = [path for layer in LAYERS for path in TOP.glob(f"src/{layer}/*.h")]
     private = {path: {name for match in PRIVATE.findall(COMMENT.sub("", path.read_text()))
-                      for name in match if name} for path in paths}
+                      for name in match if name} for path in [*paths, *headers]}
     uses = Counter(name for names in private.values() for name in names)
     for path in paths:
         text = path.read_text()

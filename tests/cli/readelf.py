@@ -15,7 +15,8 @@ from pathlib import Path
 UNSPOOL = os.environ.get("UNSPOOL", "build/unspool")
 ENTRY = re.compile(r"(\w+) \w+ \w+ (?:CIE|FDE cie=(\w+) pc=(\w+)\.\.(\w+))")
 ROW = re.compile(r"[0-9a-f]{8,16} ")
-SUPPORTED_MACHINES = {3, 40, 62, 183, 243}
+# Each supported machine, with its ELF class. x32 is machine 62 in class 1, and has no port.
+SUPPORTED = {(3, 1), (40, 1), (62, 2), (183, 2), (243, 2)}
 
 
 def readelf_entries(path):
@@ -74,7 +75,7 @@ def is_supported_elf(path):
     with path.open("rb") as file:
         header = file.read(20).ljust(20)
     kind, machine = (int.from_bytes(header[at:at + 2], "little") for at in (16, 18))
-    return header[:4] == b"\x7fELF" and kind in (1, 2, 3) and machine in SUPPORTED_MACHINES
+    return header[:4] == b"\x7fELF" and kind in (1, 2, 3) and (machine, header[4]) in SUPPORTED
 
 
 def default_files():

@@ -18,7 +18,7 @@ enum {
 static struct tree {
     uint64_t seed;
     uint64_t state;
-    bool reference;
+    volatile bool reference; /* Or the compiler may give each run a call site of its own. */
     size_t walks;
     size_t depth;
     size_t stack_root; /* The depth at which the current stack begins. */
@@ -63,8 +63,9 @@ static KEEP void observe(void)
     if (capacity == TRACE_LIMIT)
         check_against_shadow(pcs, count);
 
-    uint64_t digest = (uint64_t)stop;
-    for (size_t i = 0; i < count; i++)
+    /* The first pc is left out: the compiler may give this function several copies of the call. */
+    uint64_t digest = (uint64_t)stop + count;
+    for (size_t i = 1; i < count; i++)
         digest = live_random(&digest) ^ position_independent(pcs[i]);
     if (!tree.reference && digest != digests[tree.walks])
         FAIL("seed %" PRIu64 ", walk %zu differs from the uncached one", tree.seed, tree.walks);
