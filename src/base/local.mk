@@ -20,6 +20,8 @@ libinternal_la_SOURCES += \
 	src/base/options.h \
 	src/base/peek.c \
 	src/base/peek.h \
+	src/base/peek_string.c \
+	src/base/peek_string.h \
 	src/base/reader.c \
 	src/base/reader.h \
 	src/base/sort.c \

@@ -3,16 +3,14 @@
 
 #include "base/hash.h"
 #include "base/maps.h"
-#include "base/peek.h"
+#include "base/peek_string.h"
 #include "base/system.h"
 #include "local/identity.h"
 
 #include <limits.h>
 #include <sys/auxv.h>
 
-/* It divides every page size, so no piece crosses into a page that the string does not. */
 enum {
-    NAME_PIECE_SIZE = 128,
     MAPS_LINE_ROOM = PATH_MAX + 128
 };
 
@@ -20,31 +18,13 @@ static const char maps_path[] = "/proc/self/maps";
 static const char thread_maps_path[] = "/proc/thread-self/maps";
 static const char program_link[] = "/proc/self/exe";
 
-/* Reads the next piece of a string. Returns its length, and sets `*name` to 0 after the last. */
-static size_t read_piece(uintptr_t *name, char piece[NAME_PIECE_SIZE])
-{
-    size_t size = NAME_PIECE_SIZE - *name % NAME_PIECE_SIZE;
-    if (peek_read(*name, piece, size) < 0)
-        size = 0;
-    const char *end = memchr(piece, 0, size);
-    *name = end || size == 0 ? 0 : *name + size;
-    return end ? (size_t)(end - piece) : size;
-}
-
-static void add_name(struct text *text, uintptr_t name)
-{
-    char piece[NAME_PIECE_SIZE];
-    while (name && !text_is_truncated(text))
-        text_add_bytes(text, piece, read_piece(&name, piece));
-}
-
 uint64_t path_print_name(uintptr_t name)
 {
-    char piece[NAME_PIECE_SIZE];
+    char piece[STRING_PIECE_SIZE];
     uint64_t print = 0;
     /* Byte by byte, so that it does not matter where the pieces break. */
     for (size_t total = 0; name && total < PATH_MAX;) {
-        size_t length = read_piece(&name, piece);
+        size_t length = peek_piece(&name, piece);
         for (size_t i = 0; i < length; i++)
             print = hash_word(print, (uint8_t)piece[i]);
         total += length;
@@ -96,7 +76,8 @@ static bool is_program(const struct module *module)
 
 static void add_given_name(struct text *path, const struct module *module)
 {
-    add_name(path, is_program(module) ? system_auxiliary(AT_EXECFN) : identity_loader_name(module));
+    peek_string(path,
+                is_program(module) ? system_auxiliary(AT_EXECFN) : identity_loader_name(module));
 }
 
 /* A relative name is lost at chdir, and one in /proc when its descriptor closes. */
@@ -109,7 +90,7 @@ static bool is_lasting_name(const char *name)
 static void write_path(struct module *module, char buffer[PATH_MAX])
 {
     struct text path = text_over(buffer, PATH_MAX);
-    add_name(&path, identity_loader_name(module));
+    peek_string(&path, identity_loader_name(module));
     if (is_lasting_name(buffer))
         return;
     path = text_over(buffer, PATH_MAX);
@@ -174,7 +155,7 @@ uint64_t path_print_file(struct module *module)
     struct mapping_search search = {.layout = &module->layout};
     char first[sizeof "/proc/"] = "";
     struct text name = text_over(first, sizeof first);
-    add_name(&name, identity_loader_name(module));
+    peek_string(&name, identity_loader_name(module));
     if (file_stamp_path(module_path(module), &stamp) < 0 || !is_lasting_name(first))
         find_mapping(&search);
     uint64_t print = hash_word(hash_word(0, search.found.device), search.found.inode);

@@ -197,7 +197,7 @@ static struct cache_value as_plain(struct cache_value rule, struct plain_walk *w
         record->slot != SLOT_FP || !frame_load_fp(&walk->frame, walk->bounds) ||
         !may_be_frame_record(walk->frame.fp, walk->frame.sp, WORD_SIZE))
         return rule;
-    int anchor = record->return_address;
+    int anchor = (int)record->return_address;
     struct cache_value plain = rule_make((uint32_t)(anchor * (int)WORD_SIZE), RULE_BASE_IS_FP,
                                          (uint8_t)(record->previous - anchor),
                                          (uint64_t)(record->cfa - anchor) * WORD_SIZE);

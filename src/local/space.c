@@ -35,7 +35,9 @@ static NOINLINE int confirm_layout(unspool_space *space, const struct module_lay
 {
     struct module_layout again;
     int error = module_layout_from_memory(&again, space, &space->memory, layout->header);
-    return error || memcmp(&again, layout, sizeof again) == 0 ? error : UNSPOOL_ERROR_NOT_FOUND;
+    /* A layout is zeroed, padding and all. NOLINTNEXTLINE(bugprone-suspicious-memory-*) */
+    bool is_same = !error && memcmp(&again, layout, sizeof again) == 0;
+    return error || is_same ? error : UNSPOOL_ERROR_NOT_FOUND;
 }
 
 static int describe_object(unspool_space *space, const struct loaded_object *object,

@@ -44,7 +44,7 @@ static int find_fde(struct lookup *lookup, enum module_use use)
                             : UNSPOOL_ERROR_UNSUPPORTED;
     if (!error)
         return 0;
-    if (confirm_module(lookup) < 0)
+    if (confirm_module(lookup) != 0)
         return UNSPOOL_ERROR_NO_UNWIND_DATA;
     if (error == UNSPOOL_ERROR_UNSUPPORTED || lookup->module->layout.exidx.size != 0)
         error = search_tables(lookup, MODULE_LOADED_TABLES);

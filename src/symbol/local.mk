@@ -37,7 +37,7 @@ libinternal_la_SOURCES += \
 	src/symbol/origin.c \
 	src/symbol/origin.h \
 	src/symbol/ranges.c \
-	src/symbol/search.c \
+	src/symbol/search.c src/symbol/environment.c src/symbol/environment.h \
 	src/symbol/section.c \
 	src/symbol/section.h \
 	src/symbol/split.c \

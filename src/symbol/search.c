@@ -4,10 +4,9 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "compress/compress.h"
+#include "symbol/environment.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 #define DEFAULT_DEBUG_PATH "/usr/lib/debug"
 
@@ -37,21 +36,11 @@ struct search {
     unsigned first_place;
     struct text text;
     struct arena arena;
-    const char *homes[2]; /* The module's path as the target gives it, and with links resolved. */
+    const char *debug_path; /* NULL until it is needed. */
+    const char *homes[2];   /* The module's path as the target gives it, and with links resolved. */
     char path[PATH_SIZE];
     char resolved[PATH_SIZE];
 };
-
-/* Reads the environment without libc. A set-user-ID program does not trust it. */
-static const char *environment_get(const char *name)
-{
-    size_t length = strlen(name);
-    for (char **entry = system_auxiliary(AT_SECURE) ? NULL : environ; entry && *entry; entry++)
-        if (strlen(*entry) > length + 1 && memcmp(*entry, name, length) == 0 &&
-            (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
-}
 
 /* The length of a path's folder, with its final slash. */
 static size_t folder_length(const char *path)
@@ -82,6 +71,14 @@ static int search_end(struct search *search, struct image **image)
     *image = search->found;
     arena_release(&search->arena);
     return error;
+}
+
+static const char *debug_path_of(struct search *search)
+{
+    const char *list =
+        search->debug_path ? search->debug_path : search->origin->options->debug_path;
+    list = list ? list : environment_copy("UNSPOOL_DEBUG_PATH", &search->arena);
+    return search->debug_path = list ? list : DEFAULT_DEBUG_PATH;
 }
 
 static void search_note(struct search *search, int error)
@@ -201,9 +198,7 @@ static void path_add_hex(struct search *search, const uint8_t *bytes, size_t siz
 static bool path_add_debug_folder(struct search *search, size_t position)
 {
     const char *root = search->origin->root;
-    const char *list = search->origin->options->debug_path;
-    list = list ? list : environment_get("UNSPOOL_DEBUG_PATH");
-    list = list ? list : DEFAULT_DEBUG_PATH;
+    const char *list = debug_path_of(search);
     for (int pass = root[0] ? 0 : 1; pass < 2; pass++) {
         for (const char *folder = list; *folder;) {
             size_t length = 0;
@@ -283,7 +278,7 @@ static void debuginfod_search(struct search *search)
     if (search->found || search->id.size == 0)
         return;
     for (size_t i = 0; i < sizeof caches / sizeof caches[0]; i++) {
-        const char *folder = environment_get(caches[i].variable);
+        const char *folder = environment_copy(caches[i].variable, &search->arena);
         if (!folder)
             continue;
         path_add(search, folder);

@@ -72,8 +72,11 @@ class Run(TestCase):
         report = self.crash("many_at_once", options=["-a"])
         self.assertEqual(report.count(": fault_together ("), 4, report)
 
+    def test_a_wrecked_environment_does_not_stop_naming(self):
+        self.assertEqual(frames(self.crash("wrecked_environment"))[:2], FAULT)
+
     def test_raw_frames_survive_a_fault_while_naming(self):
-        report = self.crash("wrecked_environment")
+        report = self.crash("fault_in_naming")
         self.assertIn("naming failed", report)
         self.assertEqual(frames(run(UNSPOOL, "fix", input=report).stdout)[:2], FAULT)
 

@@ -173,6 +173,13 @@ static void deleted(void)
     fault();
 }
 
+/* Only naming looks at files. */
+static void fault_in_naming(void)
+{
+    filter_system_call(SYS_newfstatat, SECCOMP_RET_TRAP);
+    fault();
+}
+
 /* Naming reads the environment, to find debug files. */
 static void wrecked_environment(void)
 {
@@ -326,7 +333,7 @@ int main(int argc, char **argv)
     } ways[] = {
         WAY(fault), WAY(null_call), WAY(ping), WAY(thread_overflow), WAY(iso_thread_overflow),
         WAY(abort_in_malloc), WAY(no_descriptors), WAY(no_memory), WAY(no_processes),
-        WAY(sandboxed), WAY(deleted), WAY(wrecked_environment), WAY(many_at_once),
+        WAY(sandboxed), WAY(deleted), WAY(wrecked_environment), WAY(fault_in_naming), WAY(many_at_once),
         WAY(with_other_threads), WAY(exit_meanwhile), WAY(past_end_of_file), WAY(trap), WAY(sent),
         WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn), WAY(just_unmapped),
         WAY(earlier_handler), WAY(smash),
