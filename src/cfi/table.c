@@ -74,13 +74,37 @@ static inline uint64_t header_field(const struct cfi_table *table, size_t index)
            arch_address_mask(table->section.format.arch);
 }
 
+static int32_t usual_field(const uint8_t *fields, size_t index)
+{
+    int32_t distance;
+    memcpy(&distance, fields + index * sizeof distance, sizeof distance);
+    return distance;
+}
+
+/* A first walk finds the table in no cache, so each round fetches ahead for both outcomes. */
+static size_t rank_in_place(const struct cfi_header *header, int64_t distance)
+{
+    const uint8_t *fields = header->bytes.bytes + header->table_offset;
+    const size_t pair_size = 2 * sizeof(int32_t);
+    size_t low = 0;
+    for (size_t count = header->count; count > 0; count /= 2) {
+        __builtin_prefetch(fields + (low + count / 4) * pair_size);
+        __builtin_prefetch(fields + (low + count - count / 4) * pair_size);
+        low += choose_word(usual_field(fields, 2 * (low + count / 2)) <= distance, count - count / 2, 0);
+    }
+    return low;
+}
+
 /* Returns how many FDEs start at or before `address`. */
 static size_t table_rank(const struct cfi_table *table, uint64_t address)
 {
-    if (table->header.count == 0)
+    const struct cfi_header *header = &table->header;
+    if (header->count == 0)
         return pairs_rank(table->index, table->index_count, address);
+    if (header->encoding == USUAL_TABLE_ENCODING && !header->bytes.filled)
+        return rank_in_place(header, (int64_t)(address - header->address));
     size_t low = 0;
-    for (size_t count = table->header.count; count > 0; count /= 2)
+    for (size_t count = header->count; count > 0; count /= 2)
         if (header_field(table, 2 * (low + count / 2)) <= address)
             low += count - count / 2;
     return low;

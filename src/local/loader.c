@@ -160,9 +160,10 @@ int loader_find(uintptr_t address, struct loaded_object *object)
         return -1;
     if (loader_find_object(pointer_to(address), &found) != 0)
         return 0;
-    *object = (struct loaded_object){.header = (uintptr_t)found.dlfo_map_start,
-                                     .end = (uintptr_t)found.dlfo_map_end,
-                                     .link_map = (uintptr_t)found.dlfo_link_map};
+    object->header = (uintptr_t)found.dlfo_map_start;
+    object->end = (uintptr_t)found.dlfo_map_end;
+    object->link_map = (uintptr_t)found.dlfo_link_map;
+    object->is_lasting = object->is_program = object->is_vdso = false;
     return 1;
 }
 

@@ -49,12 +49,14 @@ static ALWAYS_INLINE bool land_by_hint(const struct plain_frame *frame, struct c
     return true;
 }
 
-/* Takes a rule with another guard as usual from now on, if that guard is known to hold. */
+/* Takes a rule with another guard as usual from now on, if that guard holds. */
 static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *hit,
                                        uintptr_t address, uint64_t *usual)
 {
     unsigned guard = rule_guard(hit->value);
-    if (!guard_holds(&local_space_storage, &run->walk->checked, hit, address, run->table.floor))
+    struct plain_walk *walk = run->walk;
+    if (!guard_holds(&local_space_storage, &walk->checked, hit, address, run->table.floor) &&
+        (guard == GUARD_RANGE || !guard_check_module(&local_space_storage, &walk->checked, guard, run->table.floor, walk->use)))
         return false;
     /* Each rule of a registration has to be checked for itself. */
     if (guard != GUARD_RANGE)
@@ -82,7 +84,7 @@ static ALWAYS_INLINE bool land_by_rule(struct run *run, struct plain_frame *fram
     return true;
 }
 
-/* The inner loop, which takes up to `count` steps. It makes no call, so it can stay in registers.
+/* The inner loop, which takes up to `count` steps. 
  */
 static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, const bool has_memo)
 {

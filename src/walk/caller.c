@@ -3,6 +3,18 @@
 
 #include "walk/find.h"
 
+int registers_read(const struct registers *registers, struct memory *memory, unsigned slot,
+                   uint64_t *value)
+{
+    if (!(registers->known & SLOT_BIT(slot)))
+        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
+    if (registers->in_memory & SLOT_BIT(slot))
+        return memory_load(memory, registers->words[slot],
+                           arch_slot_size(memory->space->arch, slot), value);
+    *value = registers->words[slot];
+    return 0;
+}
+
 int cursor_read(struct cursor *cursor, unsigned slot, uint64_t *value)
 {
     unspool_space *space = cursor->memory.space;

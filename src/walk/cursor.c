@@ -13,18 +13,6 @@ int slot_of_register(const struct arch *arch, int number)
     return SLOT_PC + (UNSPOOL_REGISTER_PC - number);
 }
 
-int registers_read(const struct registers *registers, struct memory *memory, unsigned slot,
-                   uint64_t *value)
-{
-    if (!(registers->known & SLOT_BIT(slot)))
-        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
-    if (registers->in_memory & SLOT_BIT(slot))
-        return memory_load(memory, registers->words[slot],
-                           arch_slot_size(memory->space->arch, slot), value);
-    *value = registers->words[slot];
-    return 0;
-}
-
 void registers_load_layout(struct registers *registers, const struct arch *arch,
                            const struct register_layout *layout, const void *bytes, size_t size)
 {

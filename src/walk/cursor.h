@@ -127,9 +127,6 @@ static ALWAYS_INLINE void registers_apply_saves(struct registers *registers,
                                                 struct cache_value rule, uint64_t anchor,
                                                 size_t word_size)
 {
-    enum {
-        WORD_BITS = 8 * sizeof(unsigned long)
-    };
     uint32_t saved = 0;
     if (rule_fp_position(rule) != 0) {
         registers->words[SLOT_FP] =
@@ -137,16 +134,14 @@ static ALWAYS_INLINE void registers_apply_saves(struct registers *registers,
         saved = SLOT_BIT(SLOT_FP);
     }
     long stride = rule_has(rule, RULE_SAVES_UPWARD) ? (long)word_size : -(long)word_size;
-    /* One host word at a time, which on a 64-bit host is all of them. */
-    for (unsigned first = 0; first < 64; first += WORD_BITS) {
-        unsigned long positions = (unsigned long)(rule_saved_positions(rule) >> first);
-        while (positions != 0) {
-            unsigned index = (unsigned)__builtin_ctzl(positions) / RULE_SAVED_BITS;
-            unsigned long position = positions >> index * RULE_SAVED_BITS & RULE_SAVED_MASK;
-            positions ^= position << index * RULE_SAVED_BITS;
-            unsigned slot = SLOT_FIRST_SAVED + first / RULE_SAVED_BITS + index;
-            registers->words[slot] = address_add(anchor, (long)position * stride, word_size);
-            saved |= UINT32_C(1) << slot;
+    /* Compilers save registers in order, so there are few gaps to pass over. */
+    uint64_t *word = &registers->words[SLOT_FIRST_SAVED];
+    uint32_t bit = SLOT_BIT(SLOT_FIRST_SAVED);
+    for (uint64_t left = rule_saved_positions(rule); left != 0; left >>= RULE_SAVED_BITS, word++, bit <<= 1) {
+        long position = (long)(left & RULE_SAVED_MASK);
+        if (position != 0) {
+            *word = address_add(anchor, position * stride, word_size);
+            saved |= bit;
         }
     }
     registers->in_memory |= saved;

@@ -207,12 +207,13 @@ int unspool_step(unspool_cursor *cursor)
         UNUSUAL = 0xff & ~(RULE_BASE_IS_FP | RULE_SAVES_UPWARD)
     };
     struct cursor *own = cursor_of(cursor);
-    const unspool_space *space = own->memory.space;
-    struct cache_table table = cache_view(&space->cache);
+    if (UNLIKELY(own->provenance.is_interrupted || (own->flags & CURSOR_SP_IS_BOUND)))
+return step_in_general(own);
+const unspool_space *space = own->memory.space;
+struct cache_table table = cache_view(&space->cache);
     uint64_t address = cursor_lookup_address(own);
     struct cache_hit hit;
     if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
-                 (own->flags & CURSOR_SP_IS_BOUND) || own->provenance.is_interrupted ||
                  !guard_holds(space, &own->checked, &hit, address, table.floor)))
         return step_in_general(own);
     struct cache_value rule = hit.value;
