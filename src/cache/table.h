@@ -70,12 +70,15 @@ static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t 
 static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key,
                                                  unsigned probe)
 {
-    /* 2^32 divided by the golden ratio squared, which is small enough to be an immediate. */
+    /* The multiplier, 2^32 over the golden ratio squared, fits in an instruction. Alone it would
+     * crowd functions of certain equal sizes into few sets, which the fold prevents. */
     enum {
         MULTIPLIER = 0x61c88647,
-        SHIFT = 19
+        FOLD = 14,
+        SHIFT = 13
     };
-    size_t offset = (size_t)(key * MULTIPLIER >> SHIFT) ^ probe * sizeof *table->sets;
+    uint64_t hash = key * MULTIPLIER;
+    size_t offset = (size_t)((hash ^ hash >> FOLD) >> SHIFT) ^ probe * sizeof *table->sets;
     return (struct cache_set *)(void *)((char *)table->sets + (offset & table->mask));
 }
 

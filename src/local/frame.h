@@ -79,11 +79,18 @@ static ALWAYS_INLINE bool frame_find_anchor(struct plain_frame *frame, struct ca
     return frame_has_slot(frame, *anchor, bounds);
 }
 
+/* Returns the caller's `fp_slot`. */
+static ALWAYS_INLINE uintptr_t frame_fp_slot_after(const struct plain_frame *frame,
+                                                   struct cache_value rule, uintptr_t anchor)
+{
+    uintptr_t slot = anchor + (uintptr_t)(intptr_t)rule_fp_position(rule) * WORD_SIZE;
+    return choose_word(rule_fp_position(rule) != 0, slot, frame->fp_slot);
+}
+
 static ALWAYS_INLINE void frame_note_saved_fp(struct plain_frame *frame, struct cache_value rule,
                                               uintptr_t anchor)
 {
-    uintptr_t slot = anchor + (uintptr_t)(intptr_t)rule_fp_position(rule) * WORD_SIZE;
-    frame->fp_slot = choose_word(rule_fp_position(rule) != 0, slot, frame->fp_slot);
+    frame->fp_slot = frame_fp_slot_after(frame, rule, anchor);
 }
 
 static ALWAYS_INLINE uintptr_t cfa_distance(struct cache_value rule)

@@ -17,7 +17,7 @@
 enum {
     HINTS = 32 << 10,
     HINT_GRANULE_BITS = 5,
-    HINT_NONE = 0, /* Any other is the frame's size in words. */
+    HINT_NONE = 0, /* It suggests a frame record. Any other is the frame's size in words. */
     /* Two sites may share a hint. So that they do not keep a cache line bouncing between threads,
      * only one walk in this many corrects a hint that is set. */
     WALKS_PER_CORRECTION = 16,

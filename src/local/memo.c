@@ -9,7 +9,7 @@ enum {
     /* Where stacks have little in common, drafting is a waste. After this many such walks in a row
      * a thread goes without for a while, and then tries two: one to draft and one to judge by. */
     POOR_WALKS_LIMIT = 8,
-    POOR_WALKS_PAUSE = 64,
+    POOR_WALKS_PAUSE = 128,
     DRAFTED_PER_FOLLOWED = 3,
     JOINS_PER_PREPENDING = 16,
 };

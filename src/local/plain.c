@@ -25,11 +25,28 @@ enum pause {
 struct landing {
     uintptr_t anchor;
     uintptr_t pc;
+    uintptr_t fp_slot;
 };
 
+/* Steps without waiting for the rule, if that turns out to describe the usual frame record. */
+static ALWAYS_INLINE bool land_by_record(struct plain_frame *frame, struct cache_value rule,
+                                         uint64_t usual, struct stack_bounds bounds,
+                                         struct landing *landing)
+{
+    const struct cache_value record = rule_make(WORD_SIZE, RULE_BASE_IS_FP, (uint8_t)-1, 0);
+    const uint64_t bits = UNUSUAL_BITS | rule_make(UINT32_MAX, 0, UINT8_MAX, 0).first;
+    if ((rule.first & bits) != (usual | record.first) ||
+        !frame_find_anchor(frame, record, bounds, &landing->anchor))
+        return false;
+    landing->pc = load_word(landing->anchor);
+    landing->fp_slot = frame->fp;
+    return true;
+}
+
 /* Steps without waiting for the rule, if that turns out to be usual and to agree with the hint. */
-static ALWAYS_INLINE bool land_by_hint(const struct plain_frame *frame, struct cache_value rule,
-                                       uint64_t usual, uintptr_t last_slot, struct landing *landing)
+static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame *frame,
+                                       struct cache_value rule, uint64_t usual, uintptr_t last_slot,
+                                       struct landing *landing)
 {
     uintptr_t words = atomic_load_explicit(hint_for(frame->pc), memory_order_relaxed);
     /* With a copy for each use, the compiler cannot work the anchor out from the rule once it knows
@@ -39,13 +56,14 @@ static ALWAYS_INLINE bool land_by_hint(const struct plain_frame *frame, struct c
     HIDE_VALUE(words_to_load);
     HIDE_VALUE(words_to_check);
     landing->anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
-    /* The first test is only there because it can fail sooner than the second. */
-    if (UNLIKELY(words == HINT_NONE) ||
-        UNLIKELY((rule.first & (UNUSUAL_BITS | UINT32_MAX)) !=
+    if (UNLIKELY(words == HINT_NONE))
+        return land_by_record(frame, rule, usual, run->walk->bounds, landing);
+    if (UNLIKELY((rule.first & (UNUSUAL_BITS | UINT32_MAX)) !=
                  usual + (uint64_t)words_to_check * WORD_SIZE - WORD_SIZE) ||
         UNLIKELY(landing->anchor > last_slot))
         return false;
     landing->pc = load_word(frame->sp - WORD_SIZE + words_to_load * WORD_SIZE);
+    landing->fp_slot = frame_fp_slot_after(frame, rule, landing->anchor);
     return true;
 }
 
@@ -56,7 +74,8 @@ static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *
     unsigned guard = rule_guard(hit->value);
     struct plain_walk *walk = run->walk;
     if (!guard_holds(&local_space_storage, &walk->checked, hit, address, run->table.floor) &&
-        (guard == GUARD_RANGE || !guard_check_module(&local_space_storage, &walk->checked, guard, run->table.floor, walk->use)))
+        (guard == GUARD_RANGE || !guard_check_module(&local_space_storage, &walk->checked, guard,
+                                                     run->table.floor, walk->use)))
         return false;
     /* Each rule of a registration has to be checked for itself. */
     if (guard != GUARD_RANGE)
@@ -81,10 +100,11 @@ static ALWAYS_INLINE bool land_by_rule(struct run *run, struct plain_frame *fram
     if (!frame_find_anchor(frame, rule, run->walk->bounds, &landing->anchor))
         return false;
     landing->pc = load_word(landing->anchor) & host_return_address_mask();
+    landing->fp_slot = frame_fp_slot_after(frame, rule, landing->anchor);
     return true;
 }
 
-/* The inner loop, which takes up to `count` steps. 
+/* The inner loop, which takes up to `count` steps.
  */
 static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, const bool has_memo)
 {
@@ -103,7 +123,7 @@ static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, 
         struct landing landing;
         if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit)) ||
             !((HOST_CALL_PUSHES &&
-               LIKELY(land_by_hint(&frame, hit.value, usual, last_slot, &landing))) ||
+               LIKELY(land_by_hint(run, &frame, hit.value, usual, last_slot, &landing))) ||
               land_by_rule(run, &frame, &hit, &usual, &landing))) {
             pause = PAUSE_UNUSUAL;
             break;
@@ -111,7 +131,7 @@ static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, 
         if (has_memo)
             chain_write(draft, place++, &frame, hit.value, landing.anchor);
         *next++ = pointer_to(frame.pc);
-        frame_note_saved_fp(&frame, hit.value, landing.anchor);
+        frame.fp_slot = landing.fp_slot;
         frame.pc = landing.pc;
         frame.sp = landing.anchor + cfa_distance(hit.value);
         if (has_memo && UNLIKELY(chain_find(kept, &frame, &(size_t){0}))) {
@@ -252,6 +272,14 @@ static bool seems_plain(const struct run *run)
            !rule_has(hit.value, RULE_SPECIAL);
 }
 
+/* Nearly every walk ends so, which is worth sparing it the general path. */
+static ALWAYS_INLINE bool is_plainly_outermost(const struct run *run)
+{
+    struct cache_hit hit;
+    return table_probe(&run->table, frame_lookup_address(&run->walk->frame), 0, &hit) &&
+           is_outermost(hit.value) && rule_guard(hit.value) == GUARD_NONE;
+}
+
 static ALWAYS_INLINE enum pause take_some_steps(struct run *run)
 {
     const struct output *output = &run->walk->output;
@@ -283,6 +311,11 @@ static ALWAYS_INLINE int work_out_steps(struct run *run)
         }
         if (take_some_steps(run) != PAUSE_UNUSUAL || walk->frame.pc == 0)
             continue;
+        if (is_plainly_outermost(run)) {
+            *walk->output.next++ = pointer_to(walk->frame.pc);
+            close_memo(run, true);
+            return 0;
+        }
         int result = take_unusual_step(run);
         if (result <= 0)
             return result < 0 ? PLAIN_NEEDS_CURSOR : 0;
