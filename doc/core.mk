@@ -8,4 +8,4 @@ demo: all
 	@$(SHELL) $(srcdir)/build-aux/demo ./unspool
 dist_man_MANS += doc/man/unspool.1
 dist_doc_DATA += README.md doc/contributing.md doc/installing.md doc/api.md \
-	doc/architecture.md doc/caches.md doc/signal-safety.md
+	doc/architecture.md doc/caches.md doc/signal-safety.md doc/performance.md doc/walk.svg
