@@ -90,7 +90,8 @@ static size_t rank_in_place(const struct cfi_header *header, int64_t distance)
     for (size_t count = header->count; count > 0; count /= 2) {
         __builtin_prefetch(fields + (low + count / 4) * pair_size);
         __builtin_prefetch(fields + (low + count - count / 4) * pair_size);
-        low += choose_word(usual_field(fields, 2 * (low + count / 2)) <= distance, count - count / 2, 0);
+        low += choose_word(usual_field(fields, 2 * (low + count / 2)) <= distance,
+                           count - count / 2, 0);
     }
     return low;
 }

@@ -137,7 +137,8 @@ static ALWAYS_INLINE void registers_apply_saves(struct registers *registers,
     /* Compilers save registers in order, so there are few gaps to pass over. */
     uint64_t *word = &registers->words[SLOT_FIRST_SAVED];
     uint32_t bit = SLOT_BIT(SLOT_FIRST_SAVED);
-    for (uint64_t left = rule_saved_positions(rule); left != 0; left >>= RULE_SAVED_BITS, word++, bit <<= 1) {
+    for (uint64_t left = rule_saved_positions(rule); left != 0;
+         left >>= RULE_SAVED_BITS, word++, bit <<= 1) {
         long position = (long)(left & RULE_SAVED_MASK);
         if (position != 0) {
             *word = address_add(anchor, position * stride, word_size);

@@ -208,9 +208,9 @@ int unspool_step(unspool_cursor *cursor)
     };
     struct cursor *own = cursor_of(cursor);
     if (UNLIKELY(own->provenance.is_interrupted || (own->flags & CURSOR_SP_IS_BOUND)))
-return step_in_general(own);
-const unspool_space *space = own->memory.space;
-struct cache_table table = cache_view(&space->cache);
+        return step_in_general(own);
+    const unspool_space *space = own->memory.space;
+    struct cache_table table = cache_view(&space->cache);
     uint64_t address = cursor_lookup_address(own);
     struct cache_hit hit;
     if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
