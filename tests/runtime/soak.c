@@ -5,6 +5,7 @@
 #include "generate.h"
 #include "live/plugin.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -52,7 +53,10 @@ static atomic_long samples, short_samples;
 /* Each shot is armed by the one before, so that a slow walk cannot starve its thread. */
 static void timer_arm(void)
 {
+    /* It fails in a child, which has no timer but may get a signal that a sanitizer held back. */
+    int saved = errno;
     timer_settime(self->timer, 0, &(struct itimerspec){.it_value.tv_nsec = INTERVAL_NS}, NULL);
+    errno = saved;
 }
 
 /* A walk may stop in a plug-in's start-up code, which has no CFI, but then it must say so. */
