@@ -80,7 +80,7 @@ def remove_section_headers(program):
 def guarded_pages(build, folder):
     """Turns BTI on for a copy of the library. Debian's start files have no landing pads, so it is
     linked without them, and without the constructor that looks for the LSE atomics."""
-    exports = ("backtrace", "cursor_resume", "function_name", "stop_text")
+    exports = ("backtrace", "cursor_pc", "cursor_resume", "function_name", "stop_text")
     library = build.compile(
         folder / "libunspool.so", "-shared", "-nostartfiles", "-Wl,-z,force-bti,-z,now",
         "-Wl,--defsym=__dso_handle=0", "-fPIC", "tests/ports/aarch64/no_lse.c",
