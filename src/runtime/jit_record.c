@@ -23,10 +23,11 @@ struct survey {
     size_t count;
 };
 
+/* It has no `memory`, so an indirect code address is refused: that could change once registered. */
 static struct cfi_section section_over(const void *eh_frame, size_t size)
 {
     return (struct cfi_section){
-        .format = {.arch = &HOST_ARCH, .memory = &unspool_space_local()->memory},
+        .format = {.arch = &HOST_ARCH},
         .bytes = region_over(eh_frame, size),
         .address = (uintptr_t)eh_frame,
     };

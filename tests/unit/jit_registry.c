@@ -130,6 +130,31 @@ static void malformed_cfi_is_refused(void **state)
     assert_bad_cfi(section, size);
 }
 
+static void a_code_address_outside_the_section_is_refused(void **state)
+{
+    enum {
+        ENCODING = 16,
+        START = 28,
+        LENGTH = 36
+    };
+    /* clang-format off */
+    uint8_t section[52] = {
+        16, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, 1, 0x78, 16, 1, DW_EH_PE_udata8, DW_CFA_def_cfa, 7, 8,
+        24, 0, 0, 0, 24, 0, 0, 0};
+    /* clang-format on */
+    const uint64_t bounds[] = {BASE, SIZE};
+    const uint64_t slot = (uintptr_t)&bounds[0];
+    (void)state;
+    memcpy(section + START, &bounds[0], sizeof bounds[0]);
+    memcpy(section + LENGTH, &bounds[1], sizeof bounds[1]);
+    assert_int_equal(unspool_jit_add_eh_frame(section, sizeof section), 0);
+    assert_int_equal(unspool_jit_remove_eh_frame(section), 0);
+
+    section[ENCODING] |= DW_EH_PE_indirect;
+    memcpy(section + START, &slot, sizeof slot);
+    assert_int_equal(unspool_jit_add_eh_frame(section, sizeof section), UNSPOOL_ERROR_BAD_CFI);
+}
+
 static void a_section_is_registered_whole_or_not_at_all(void **state)
 {
     uint8_t section[2 * SECTION_ROOM];
@@ -254,6 +279,7 @@ int main(void)
         TEST(overlaps_are_refused_and_neighbours_are_not),
         TEST(bad_descriptions_are_refused),
         TEST(malformed_cfi_is_refused),
+        TEST(a_code_address_outside_the_section_is_refused),
         TEST(a_section_is_registered_whole_or_not_at_all),
         TEST(a_bare_fde_finds_its_cie_or_is_refused),
         TEST(random_changes_agree_with_a_table_of_owners),
