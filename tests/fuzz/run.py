@@ -2,10 +2,11 @@
 
 Usage: run.py FOLDER SECONDS [TARGET...]
 
-FOLDER is a build of the library with those sanitizers. Each target runs for SECONDS and adds to a
-corpus that is kept there. With 0 seconds it makes a short pass from the seeds alone. An input that
-fails is saved in FOLDER/findings: run FOLDER/fuzz-TARGET on it to see the failure again.
+FOLDER is a build of the library with those sanitizers. Each target runs for SECONDS of CPU time and
+adds to a corpus that is kept there. With 0 seconds it makes a short pass from the seeds alone. An
+input that fails is saved in FOLDER/findings: run FOLDER/fuzz-TARGET on it to see the failure again.
 """
+import math
 import os
 import re
 import shutil
@@ -22,30 +23,41 @@ SHORT_PASS = "-seed=1", "-runs=20000", "-max_total_time=8"
 LIMITS = "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"
 
 
-def fuzz(folder, seconds, target):
-    """Returns whether it passed."""
-    program, corpus = folder / f"fuzz-{target}", folder / "corpus" / target
-    subprocess.run(["clang", *make_variable("AM_CPPFLAGS", folder), *make_variable("CFLAGS", folder),
-                    "-fsanitize=fuzzer", HERE / f"{target}.c", "command.a", ".libs/libinternal.a",
-                    "-o", program], cwd=folder, check=True)
-    if not seconds:
-        corpus = folder / "short" / target
-        shutil.rmtree(corpus, ignore_errors=True)
+def run_once(folder, target, corpus, options):
+    """Returns libFuzzer's report, whether it passed, and the CPU seconds that it had."""
     folders = corpus, folder / "seeds" / target
     for path in folders:
         path.mkdir(parents=True, exist_ok=True)
+    command = [folder / f"fuzz-{target}", *LIMITS, *options,
+               f"-artifact_prefix={folder}/findings/{target}-", *folders]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as fuzzer:
+        report = fuzzer.stderr.read()
+        _, fuzzer.returncode, usage = os.wait4(fuzzer.pid, 0)
+    return report, fuzzer.returncode == 0, usage.ru_utime + usage.ru_stime
 
-    result = subprocess.run(
-        [program, *LIMITS, *([f"-max_total_time={seconds}"] if seconds else SHORT_PASS),
-         f"-artifact_prefix={folder}/findings/{target}-", *folders],
-        stderr=subprocess.PIPE, text=True, errors="replace")
-    if result.returncode:
-        report = [line for line in result.stderr.splitlines() if not re.match(r"#\d+\t", line)]
-        print(f"FAIL {target}", *report[:60], report[-2], sep="\n", flush=True)
-    else:
-        runs, edges = re.search(r"#(\d+)\s+DONE +cov: (\d+)", result.stderr).groups()
-        print(f"ok   {target}: {int(runs):,} runs reached {int(edges):,} edges", flush=True)
-    return result.returncode == 0
+
+def fuzz(folder, seconds, target):
+    """Returns whether it passed."""
+    subprocess.run(["clang", *make_variable("AM_CPPFLAGS", folder), *make_variable("CFLAGS", folder),
+                    "-fsanitize=fuzzer", HERE / f"{target}.c", "command.a", ".libs/libinternal.a",
+                    "-o", f"fuzz-{target}"], cwd=folder, check=True)
+    corpus = folder / ("corpus" if seconds else "short") / target
+    if not seconds:
+        shutil.rmtree(corpus, ignore_errors=True)
+
+    # libFuzzer goes by the wall clock, so on a busy machine it takes several turns.
+    runs = spent = 0
+    while not runs or spent < seconds:
+        options = [f"-max_total_time={math.ceil(seconds - spent)}"] if seconds else SHORT_PASS
+        report, passed, cpu_seconds = run_once(folder, target, corpus, options)
+        if not passed:
+            lines = [line for line in report.splitlines() if not re.match(r"#\d+\t", line)]
+            print(f"FAIL {target}", *lines[:60], lines[-2], sep="\n", flush=True)
+            return False
+        more, edges = map(int, re.search(r"#(\d+)\s+DONE +cov: (\d+)", report).groups())
+        runs, spent = runs + more, spent + cpu_seconds
+    print(f"ok   {target}: {runs:,} runs in {spent:.0f} s of CPU reached {edges:,} edges", flush=True)
+    return True
 
 
 def main(folder, seconds, *targets):
