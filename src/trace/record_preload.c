@@ -30,7 +30,7 @@
 enum {
     NANOSECONDS_PER_SECOND = 1000000000,
     /* Nothing tells us of _exit, exec or SIGKILL. Flushing keeps what they can take under one part
-     * in FLUSH_SHARE of a process's samples, and under FLUSH_INTERVAL_MAX. */
+     * in FLUSH_SHARE of a process's time, and under FLUSH_INTERVAL_MAX samples. */
     FLUSH_SHARE = 32,
     FLUSH_INTERVAL_MAX = 32,
     THREAD_NAME_SIZE = 16
@@ -54,8 +54,9 @@ static struct {
     unspool_clock clock;
     uint64_t period;
     _Atomic bool log_has_ended;
-    _Atomic unsigned long samples;
-    _Atomic unsigned long next_flush;
+    _Atomic unsigned long periods;
+    _Atomic unsigned long periods_at_flush;
+    _Atomic unsigned long samples_since_flush;
     /* What the program believes that SAMPLE_SIGNAL does. */
     struct sigaction program_action;
     _Atomic(signal_handler *) program_handler;
@@ -110,14 +111,16 @@ static void log_thread_name(void)
         unspool_trace_thread_label((uint32_t)syscall(SYS_gettid), name);
 }
 
-static void flush_if_due(void)
+/* The counts order nothing: a race between threads only moves a flush by a sample. */
+static void flush_if_due(unsigned long periods)
 {
-    unsigned long samples = atomic_fetch_add(&sampler.samples, 1);
-    if (samples < atomic_load(&sampler.next_flush))
+    unsigned long total = atomic_fetch_add(&sampler.periods, periods) + periods;
+    unsigned long samples = atomic_fetch_add(&sampler.samples_since_flush, 1) + 1;
+    if (samples < FLUSH_INTERVAL_MAX &&
+        total - atomic_load(&sampler.periods_at_flush) <= total / FLUSH_SHARE)
         return;
-    unsigned long interval = samples / FLUSH_SHARE;
-    atomic_store(&sampler.next_flush,
-                 samples + (interval < FLUSH_INTERVAL_MAX ? interval : FLUSH_INTERVAL_MAX));
+    atomic_store(&sampler.periods_at_flush, total);
+    atomic_store(&sampler.samples_since_flush, 0);
     if (unspool_trace_flush() == UNSPOOL_ERROR_IO)
         atomic_store(&sampler.log_has_ended, true);
 }
@@ -132,10 +135,10 @@ static void take_sample(int number, siginfo_t *info, void *context)
     }
     int saved = errno;
     /* The kernel looks at CPU timers once a tick, and counts the periods that it missed. */
-    uint64_t periods = 1 + (uint64_t)info->si_overrun;
+    unsigned long periods = 1 + (unsigned long)info->si_overrun;
     unspool_trace_sample(context, periods * sampler.period, sampler.clock);
     log_thread_name();
-    flush_if_due();
+    flush_if_due(periods);
     if (atomic_load(&sampler.log_has_ended))
         timer_stop(NULL);
     errno = saved;
@@ -160,8 +163,9 @@ static void restart_in_child(void)
 {
     int saved = errno;
     sampler.process = getpid();
-    atomic_store(&sampler.samples, 0);
-    atomic_store(&sampler.next_flush, 0);
+    atomic_store(&sampler.periods, 0);
+    atomic_store(&sampler.periods_at_flush, 0);
+    atomic_store(&sampler.samples_since_flush, 0);
     timer_start();
     errno = saved;
 }

@@ -1,7 +1,8 @@
 /* A subject for `unspool record` that spins in generated code, under two names at one address. */
+#include "budget.h"
+
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #include <unspool/jit.h>
 
@@ -22,8 +23,10 @@ int main(void)
                                  .name = round == 1 ? "first_tier" : "second_tier"};
         if (unspool_jit_add(&code) != 0)
             return 1;
-        while (clock() < round * CLOCKS_PER_SEC / 5)
+        struct budget budget = budget_begin(200);
+        while (!budget_is_spent(&budget))
             run(1000000);
+        budget_end(&budget, code.name);
         unspool_jit_remove(code.start);
     }
     return 0;

@@ -2,6 +2,7 @@
 # `unspool record` on real programs.
 . "$SRCDIR/tests/support/test.sh"
 cd "$WORK"
+CC+=" -D_GNU_SOURCE"
 $CC -O2 -g -fomit-frame-pointer -Wl,--build-id -pthread "$SRCDIR/tests/trace/workload.c" -o workload
 
 # expect_share LOG REGEX LOW HIGH: the percentage of samples whose folded stack matches.
@@ -13,12 +14,25 @@ expect_share() {
     ((share >= $3 && share <= $4)) || fail "$2 has $share% of $1, not $3 to $4"
 }
 
+# expect_parts LOG NAME...: the subject has just printed the CPU time of each part. The log gives
+# each that time, to within 3 points of the whole.
+expect_parts() {
+    local log=$1 part sampled spent whole
+    whole=$(awk '{ all += $2 } END { printf "%d", all / 1000 }' out)
+    for part in "${@:2}"; do
+        spent=$(awk -v part="$part" '$1 == part { all += $2 } END { printf "%d", all / 1000 }' out)
+        sampled=$("$UNSPOOL" report --format folded "$log" 2>/dev/null |
+            awk -v frame=";${part}[; ]" '$0 ~ frame { all += $NF } END { printf "%d", all }')
+        ((spent > 0 && 100 * (sampled - spent) <= 3 * whole && 100 * (spent - sampled) <= 3 * whole)) ||
+            fail "$part has $sampled ms in $log, but spent $spent of $whole"
+    done
+}
+
 expect_status 0 "$UNSPOOL" record -o split -- ./workload
-expect_share split ';main;seventy' 67 72
-expect_share split ';main;thirty' 27 32
+expect_parts split seventy thirty
 expect_share split ';main;(seventy|thirty);churn ' 80 100
 text=$("$UNSPOOL" report split)
-expect_match "$text" '(0\.9[5-9]|1\.0[0-4]). s of CPU time, 1 thread in 1 process'
+expect_match "$text" '(0\.99|1\.[01].). s of CPU time, 1 thread in 1 process'
 expect_match "$text" '^100.0% of stacks are complete$'
 expect_match "$text" 'churn \(workload\) \[inlined\]'
 expect_match "$(ghc-events show split 2>&1)" 'unspool sample'
@@ -35,9 +49,7 @@ expect_share python ';Py_BytesMain;' 99 100
 
 # Five equal parts, in threads, a child and an exec that end in every rude way.
 expect_status 137 "$UNSPOOL" record -o family -- ./workload family
-for part in in_thread in_c11_thread in_child before_exec after_exec; do
-    expect_share family "$part" 17 22
-done
+expect_parts family in_thread in_c11_thread in_child before_exec after_exec
 
 expect_status 0 "$UNSPOOL" record -o handler -- ./workload handler
 expect_share handler thirty 90 100
@@ -51,8 +63,8 @@ if [[ $HOST_ARCH == x86_64 ]]; then
     $CC -O2 -I"$SRCDIR/include" "$SRCDIR/tests/trace/generated_x86_64.c" -o generated \
         -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool
     expect_status 0 "$UNSPOOL" record -o tiers -- ./generated
-    expect_share tiers ';main;first_tier ' 40 60
-    expect_share tiers ';main;second_tier ' 40 60
+    expect_parts tiers first_tier second_tier
+    expect_share tiers ';main;(first|second)_tier ' 80 100
 fi
 
 # The command keeps its input, output and exit code.

@@ -1,4 +1,6 @@
 /* A subject for `unspool record`. Its argument picks what it does. */
+#include "budget.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -15,31 +17,25 @@ static volatile unsigned long sink;
 
 static inline __attribute__((always_inline)) void churn(void)
 {
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < 200000; i++)
         sink += (unsigned long)i;
 }
 
-static long cpu_microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (long)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-/* Goes by the thread's own CPU time, so that the shares hold on a busy machine. */
 #define BURNER(name, milliseconds)                                                                 \
     static KEEP void name(void)                                                                    \
     {                                                                                              \
-        for (long end = cpu_microseconds() + (milliseconds)*1000L; cpu_microseconds() < end;)      \
+        struct budget budget = budget_begin(milliseconds);                                         \
+        while (!budget_is_spent(&budget))                                                          \
             churn();                                                                               \
+        budget_end(&budget, #name);                                                                \
     }
 BURNER(seventy, 350)
 BURNER(thirty, 150)
-BURNER(in_thread, 201)
-BURNER(in_c11_thread, 202)
-BURNER(in_child, 203)
-BURNER(before_exec, 204)
-BURNER(after_exec, 205)
+BURNER(in_thread, 200)
+BURNER(in_c11_thread, 200)
+BURNER(in_child, 200)
+BURNER(before_exec, 200)
+BURNER(after_exec, 200)
 
 static void *posix_thread(void *unused)
 {
