@@ -3,79 +3,116 @@
 Usage: readelf.py [FILE|FOLDER...]
 
 With no argument it takes libc, libstdc++, libcrypto, python3 and an object file. A folder stands for
-every executable, shared library and object file under it: `readelf.py /usr` sweeps a machine.
+every ELF file under it in the same file system: `readelf.py /` sweeps a machine. A file for a machine
+that has no port must be refused.
 """
 import os
 import re
+import stat
 import subprocess
 import sys
+from collections import Counter
+from functools import lru_cache
 from itertools import zip_longest
-from pathlib import Path
+from multiprocessing import Pool
 
 UNSPOOL = os.environ.get("UNSPOOL", "build/unspool")
 ENTRY = re.compile(r"(\w+) \w+ \w+ (?:CIE|FDE cie=(\w+) pc=(\w+)\.\.(\w+))")
-ROW = re.compile(r"[0-9a-f]{8,16} ")
 # Each supported machine, with its ELF class. x32 is machine 62 in class 1, and has no port.
 SUPPORTED = {(3, 1), (40, 1), (62, 2), (183, 2), (243, 2)}
+LITTLE_ENDIAN = 1
+
+
+def output_lines(*command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                          encoding="latin-1") as child:
+        yield from child.stdout
+
+
+def normal(rules):
+    """readelf prints "u" both for a lost register and for one that has no rule yet."""
+    return " ".join(sorted(f"{name}={rule}" for name, rule in rules if rule != "u"))
+
+
+@lru_cache(maxsize=1 << 16)
+def readelf_rules(heading, text):
+    # A register rule reads "r3 (rbx)".
+    return normal(zip(["cfa", *heading.split()[2:]], re.sub(r" \(\w+\)", "", text).split()))
+
+
+@lru_cache(maxsize=1 << 16)
+def unspool_rules(text):
+    return normal(rule.split("=") for rule in text.split())
 
 
 def readelf_entries(path):
     """Yields (offset, CIE offset or None, start, end, [(location, rules)]) for each entry."""
-    command = ["readelf", "--wide", "--debug-dump=no-follow-links,frames-interp", path]
-    text = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-    # A register rule reads "r3 (rbx)".
-    for block in re.sub(r" \(\w+\)", "", text).split("\n\n"):
-        lines = block.strip("\n").split("\n")
-        entry = ENTRY.match(lines[0])
-        if not entry:
-            continue
-        names = ["cfa", *lines[1].split()[2:]] if len(lines) > 1 else []
-        rows = [(int(fields[0], 16), dict(zip(names, fields[1:])))
-                for fields in map(str.split, filter(ROW.match, lines[2:]))]
-        yield *(field and int(field, 16) for field in entry.groups()), rows
-
-
-def normal(start, end, rules):
-    """readelf prints "u" both for a lost register and for one that has no rule yet."""
-    kept = sorted(f"{name}={rule}" for name, rule in rules if rule != "u")
-    return f"{start:x} {end:x} {' '.join(kept)}"
+    entry = heading = None
+    for line in output_lines("readelf", "--wide", "--debug-dump=no-follow-links,frames-interp", path):
+        if entry and line == "\n":
+            yield entry
+            entry = heading = None
+        elif heading:
+            location, _, text = line.partition(" ")
+            entry[4].append((int(location, 16), readelf_rules(heading, text)))
+        elif entry:
+            heading = line if line.startswith("   LOC") else None
+        elif match := ENTRY.match(line):
+            entry = *(field and int(field, 16) for field in match.groups()), []
+    if entry:
+        yield entry
 
 
 def readelf_rows(path):
     initial = {}
     for offset, cie, start, end, rows in readelf_entries(path):
         if cie is None:
-            initial[offset] = rows[-1][1] if rows else {}
+            initial[offset] = rows[-1][1] if rows else ""
             continue
         # readelf prints no row for an FDE that adds nothing to its CIE.
         rows = rows or [(start, initial[cie])]
         for (location, rules), (following, _) in zip(rows, [*rows[1:], (end, None)]):
-            yield normal(location, following, rules.items())
+            yield location, following, rules
 
 
 def unspool_rows(path):
-    result = subprocess.run([UNSPOOL, "cfi", path], capture_output=True, text=True)
-    for start, end, *rules in map(str.split, result.stdout.splitlines()):
-        yield normal(int(start, 16), int(end, 16), (rule.split("=") for rule in rules))
+    for line in output_lines(UNSPOOL, "cfi", path):
+        start, end, text = line.split(" ", 2)
+        yield int(start, 16), int(end, 16), unspool_rules(text)
+
+
+def show(row):
+    return "{:x} {:x} {}".format(*row) if row else "no row"
+
+
+def elf_header(path):
+    """Returns None unless it is a readable ELF file."""
+    if not stat.S_ISREG(os.lstat(path).st_mode) or not os.access(path, os.R_OK):
+        return None
+    with open(path, "rb") as file:
+        header = file.read(20)
+    return header if len(header) == 20 and header.startswith(b"\x7fELF") else None
 
 
 def compare(path):
-    """Returns the number of equal rows, and the first difference or None."""
+    """Returns counts for the summary, and the first difference or None."""
+    header = elf_header(path)
+    if (int.from_bytes(header[18:], "little"), header[4]) not in SUPPORTED or header[5] != LITTLE_ENDIAN:
+        status = subprocess.run([UNSPOOL, "cfi", path], capture_output=True).returncode
+        return Counter(refused=1), None if status == 1 else f"{path}: not refused"
     count = 0
     for ours, theirs in zip_longest(unspool_rows(path), readelf_rows(path)):
         if ours != theirs:
-            return count, f"{path}: row {count}\n  unspool: {ours}\n  readelf: {theirs}"
+            return Counter(), f"{path}: row {count}\n  unspool: {show(ours)}\n  readelf: {show(theirs)}"
         count += 1
-    return count, None
+    return Counter(files=1, rows=count), None
 
 
-def is_supported_elf(path):
-    if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        header = file.read(20).ljust(20)
-    kind, machine = (int.from_bytes(header[at:at + 2], "little") for at in (16, 18))
-    return header[:4] == b"\x7fELF" and kind in (1, 2, 3) and (machine, header[4]) in SUPPORTED
+def elf_files(folder):
+    device = os.stat(folder).st_dev
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if os.lstat(f"{parent}/{name}").st_dev == device]
+        yield from filter(elf_header, (os.path.join(parent, name) for name in names))
 
 
 def default_files():
@@ -85,18 +122,20 @@ def default_files():
 
 
 def main(arguments):
-    files = rows = failures = 0
-    for argument in map(Path, arguments or default_files()):
-        swept = argument.is_dir()
-        for path in filter(is_supported_elf, argument.rglob("*")) if swept else [argument]:
-            count, difference = compare(path)
-            if not count and not swept:
-                difference = difference or f"{path}: no rows"
-            if difference:
-                print(difference, flush=True)
-            files, rows, failures = files + 1, rows + count, failures + bool(difference)
-    print(f"{rows} equal rows in {files} files; {failures} files differ")
-    return failures > 0
+    total = Counter()
+    with Pool(len(os.sched_getaffinity(0))) as pool:
+        for argument in map(os.path.realpath, arguments or default_files()):
+            swept = os.path.isdir(argument)
+            paths = elf_files(argument) if swept else [argument]
+            for counts, difference in pool.imap_unordered(compare, paths):
+                if not counts["rows"] and not swept:
+                    difference = difference or f"{argument}: no rows"
+                if difference:
+                    print(difference, flush=True)
+                total += counts + Counter(differences=bool(difference))
+    print(f"{total['rows']:,} equal rows in {total['files']:,} files; {total['refused']:,} files "
+          f"for other machines were refused; {total['differences']:,} files differ")
+    return total["differences"] > 0
 
 
 if __name__ == "__main__":
