@@ -23,6 +23,8 @@ int aligned(int n) { _Alignas(64) char block[64]; return use(block) + use(__buil
 """
 # As in walk.c.
 REGISTERS, STACK_SIZE, CODE_ADDRESS, STACK_ADDRESS = 34, 512, 0x10000, 0x80000
+# As in table.c.
+WAYS, WAY_IP_OFFSET = 4, 2
 
 
 def section(path, name):
@@ -50,6 +52,19 @@ def sample(draw, path, word):
             b"".join(value.to_bytes(word, "little") for value in stack) + path.read_bytes())
 
 
+def client(draw, path, way):
+    """A layout, and then memory: the image up to the end of its code, and a stack."""
+    (start, code), (header, table) = section(path, ".text"), section(path, ".eh_frame_hdr")
+    end = start + len(code)
+    image = path.read_bytes()[:end] + bytes(-end % 8)
+    stack = (draw.randrange(start, end).to_bytes(8, "little") for _ in range(STACK_SIZE // 8))
+    count, = struct.unpack_from("<I", table, 8)
+    # That format counts from the start of the code, and the linker from the header.
+    base = header if way == WAY_IP_OFFSET else start
+    return (struct.pack("<7I", way, draw.randrange(start, end), len(image), base, end, header, count) +
+            image + b"".join(stack))
+
+
 def from_modules(folder):
     draw, path = random.Random(1), folder / "module.so"
     for number, (target, word) in enumerate(TARGETS.items()):
@@ -62,6 +77,7 @@ def from_modules(folder):
             yield from (("walk", sample(draw, path, word)) for _ in range(4))
             if target.startswith("x86_64") and name == ".eh_frame":
                 yield "jit", section(path, name)[1] + bytes(4)
+                yield from (("table", client(draw, path, way)) for way in range(WAYS))
 
 
 def from_tools(folder):
