@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/byte_order_mark.h"
 #include "cli/cli.h"
 #include "cli/machine.h"
 #include "cli/symbols.h"
@@ -104,6 +105,7 @@ static void address_print(const struct session *session, uint64_t address, bool 
  * it sends "," to mark the end of an answer. */
 static void query_answer(const struct session *session, char *query)
 {
+    query += byte_order_mark_length(query, strlen(query));
     query += strspn(query, " \t");
     char *end = query + strcspn(query, "+ \t\r");
     char *rest = end + strspn(end, " \t");
@@ -124,13 +126,17 @@ static void query_answer(const struct session *session, char *query)
     address_print(session, found ? address + offset - session->section_address : 0, found);
 }
 
-/* Answers each whole line among `length` bytes. Returns how many bytes that took. */
-static size_t lines_answer(const struct session *session, char *text, size_t length)
+/* Answers each whole line of a string, and returns how many bytes that took. A carriage return ends
+ * a line at once, since a line feed may never follow; `*last_ending` spans the calls. */
+static size_t lines_answer(const struct session *session, char *text, char *last_ending)
 {
     char *line = text;
-    for (char *end; (end = memchr(line, '\n', length - (size_t)(line - text))); line = end + 1) {
+    for (char *end; (end = strpbrk(line, "\r\n")); line = end + 1) {
+        bool completes_ending = end == line && *last_ending == '\r' && *end == '\n';
+        *last_ending = *end;
         *end = '\0';
-        query_answer(session, line);
+        if (!completes_ending)
+            query_answer(session, line);
     }
     return (size_t)(line - text);
 }
@@ -141,22 +147,26 @@ static int input_answer(const struct session *session)
 {
     static char buffer[QUERY_LENGTH_MAX + 1];
     size_t length = 0;
+    char last_ending = '\n';
     while (cli_flush() == 0) {
         ssize_t count = read(STDIN_FILENO, buffer + length, QUERY_LENGTH_MAX - length);
         if (count < 0 && errno == EINTR)
             continue;
         if (count < 0)
             return cli_error("cannot read standard input: %s", strerror(errno));
+        length += (size_t)count;
+        buffer[length] = '\0';
         if (count == 0) {
-            buffer[length] = '\0';
             if (length > 0)
                 query_answer(session, buffer);
             break;
         }
 
-        length += (size_t)count;
-        size_t used = lines_answer(session, buffer, length);
+        size_t used = lines_answer(session, buffer, &last_ending);
         length -= used;
+        if (strlen(buffer + used) < length)
+            return cli_error("standard input has a NUL byte; if it is in UTF-16, convert it with "
+                             "iconv -f UTF-16");
         if (length == QUERY_LENGTH_MAX)
             return cli_error("a line of input is over the limit of %d bytes; give one address "
                              "a line",

@@ -8,10 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/byte_order_mark.h"
 #include "cli/fix_frame.h"
 #include "unspool/print.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     ESCAPE = 0x1b,
@@ -190,9 +189,7 @@ static bool fix_frame(struct fixer *fixer, const struct line *line)
 void fix_line(struct fixer *fixer, const char *bytes, size_t length, const char *ending)
 {
     /* It marks the file, not the line, so it is not repeated. */
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (length < mark || memcmp(bytes, BYTE_ORDER_MARK, mark) != 0)
-        mark = 0;
+    size_t mark = byte_order_mark_length(bytes, length);
     fwrite(bytes, 1, mark, stdout);
     if (ending[0] || !fixer->ending)
         fixer->ending = ending[0] ? ending : "\n";

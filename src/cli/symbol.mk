@@ -2,5 +2,6 @@
 
 unspool_SOURCES += \
 	src/cli/addr2line.c \
+	src/cli/byte_order_mark.h \
 	src/cli/symbols.c \
 	src/cli/symbols.h

@@ -22,6 +22,24 @@ class Command(Case):
                 self.assertEqual(self.addr2line(*arguments, *queries).stdout, want)
                 self.assertEqual(self.addr2line(*arguments, input="\r\n".join(queries) + "\n").stdout, want)
 
+    def test_input_as_other_systems_save_it(self):
+        program = self.build("gcc -O2 -gdwarf-4")
+        queries = [hex(symbol_address(program, "hidden")), "", "plain", "entry+6"]
+        want = run("addr2line", "-af", "-e", program, *queries).stdout
+        for mark, ending in ("\ufeff", "\n"), ("\ufeff", "\r\n"), ("", "\r"):
+            text = mark + ending.join(queries) + ending
+            result = self.addr2line("-af", "-e", program, input=text * 2, encoding="utf-8")
+            self.assertEqual(result.stdout, want * 2, repr(text))
+        marked = ("\ufeff" + query for query in queries)
+        self.assertEqual(self.addr2line("-af", "-e", program, *marked).stdout, want)
+
+        for encoding in "utf-16", "utf-16-le", "utf-16-be":
+            Path("wide").write_text("\r\n".join(queries), encoding)
+            with open("wide") as wide:
+                result = self.addr2line("-e", program, stdin=wide)
+            self.assertEqual((result.returncode, result.stdout), (1, ""))
+            self.assertIn("iconv -f UTF-16", result.stderr)
+
     def test_sections_and_32_bit_addresses(self):
         for path in self.build("gcc -m32 -O2 -gdwarf-4"), "plain.o":
             arguments = "-af", "-e", path, "-j", ".text", "0", "2", "100000"
@@ -69,8 +87,9 @@ class Command(Case):
     def test_each_line_is_answered_before_the_next_is_read(self):
         command = ["timeout", "20", UNSPOOL, "addr2line", "-s", "-e", self.build()]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-            for query, answer in ("hidden", f"plain.c:{line_of('innermost')}"), (",", "??:0"):
-                print(query, file=child.stdin, flush=True)
+            hidden = f"plain.c:{line_of('innermost')}"
+            for query, answer in ("hidden\n", hidden), (",\r", "??:0"), ("\nhidden\n", hidden):
+                print(query, end="", file=child.stdin, flush=True)
                 self.assertEqual(child.stdout.readline(), answer + "\n")
 
     def test_perf_uses_it_as_addr2line(self):
