@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/byte_order_mark.h"
 #include "cli/fix_frame.h"
 
 struct record {
@@ -91,6 +92,12 @@ static enum index_kind record_parse(char *line, struct record *record)
         (kind == FUNCTIONS && !take_number(&at, 16, &record->size)) ||
         (is_code && !take_number(&at, 16, &ignored)))
         return INDEX_KINDS;
+    /* Breakpad takes this address to mean that the symbol has none. */
+    if (kind == PUBLICS && record->key == 0)
+        return INDEX_KINDS;
+    /* An older form of the record has the number of a file, or -1, before the name. */
+    if (kind == ORIGINS && !take_word(&at, "-1"))
+        take_number(&at, 10, &ignored);
     record->name = kind == FILES ? source_path(line + (at - line)) : at;
     return kind;
 }
@@ -168,7 +175,8 @@ int breakpad_open(char *text, size_t size, struct breakpad **symbols)
     text[size] = '\0';
     made->text = text;
     made->end = text + size;
-    const char *first = text + strspn(text, "\xef\xbb\xbf\r\n"); /* A byte order mark. */
+    const char *first = text + byte_order_mark_length(text, size);
+    first += strspn(first, "\r\n");
     int error = take_word(&first, "MODULE") ? index_lines(made) : UNSPOOL_ERROR_BAD_DATA;
     if (error != 0)
         breakpad_close(made);

@@ -157,8 +157,12 @@ FILE 70 hg:hg.example.org/central:dom/outer.cc:5e1f
 FILE 2 /src/with space.h
 INLINE_ORIGIN 0 middle(int, char)
 INLINE_ORIGIN 9 inner()
+INLINE_ORIGIN 3 2 filed()
+INLINE_ORIGIN 4 -1 artificial()
 FUNC 3000 10 0 old
 INLINE 0 5 9 3000 4
+INLINE 0 5 3 3004 4
+INLINE 0 5 4 3008 4
 3000 10 6 2
 FUNC m 1000 100 0 ns::outer(void*)
 INLINE 0 20 70 0 1010 8 1040 20
@@ -167,6 +171,7 @@ INLINE 1 30 2 9 1048 4
 not a record
 1040 8 29 2
 1048 4 40 2
+PUBLIC 0 0 nowhere
 PUBLIC 2000 0 exported
 PUBLIC m 1000 0 twin
 STACK CFI INIT 1000 100 .cfa: $rsp 8 +
@@ -189,6 +194,7 @@ STACK CFI INIT 1000 100 .cfa: $rsp 8 +
         self.store("dos", "A1", "\ufeff" + self.SYMBOLS.replace("\n", "\r\n"))
         for path in "/gone/app", "dos":
             for offset, want in {
+                0x10: [f"???[{path} +0x10]"],
                 0x100f: ["ns::outer(void*) (dom/outer.cc:11)"],
                 0x1030: [f"ns::outer(void*) ({path} +0x1030)"],
                 0x1047: ["middle(int, char) (/src/with space.h:29) [inlined]",
@@ -199,6 +205,8 @@ STACK CFI INIT 1000 100 .cfa: $rsp 8 +
                 0x1100: [f"???[{path} +0x1100]"],
                 0x2010: [f"exported ({path} +0x2010)"],
                 0x3001: ["inner() (/src/with space.h:6) [inlined]", f"old ({path} +0x3001)"],
+                0x3004: ["filed() (/src/with space.h:6) [inlined]", f"old ({path} +0x3004)"],
+                0x3008: ["artificial() (/src/with space.h:6) [inlined]", f"old ({path} +0x3008)"],
                 0x3010: [f"???[{path} +0x3010]"],
             }.items():
                 self.assertEqual(self.name(path, offset), want)
@@ -206,7 +214,7 @@ STACK CFI INIT 1000 100 .cfa: $rsp 8 +
     def test_the_build_is_chosen_by_id_and_addresses_count_from_the_first_segment(self):
         guid = uuid.UUID(bytes_le=bytes.fromhex(build_id(FIXED))[:16]).hex.upper()
         self.store("fixed", guid + "0", self.SYMBOLS)
-        self.store("fixed", "0" * 33, "MODULE Linux x86_64 0 fixed\nPUBLIC 0 0 wrong\n")
+        self.store("fixed", "0" * 33, "MODULE Linux x86_64 0 fixed\nPUBLIC 1 0 wrong\n")
         base = int(re.search(r"LOAD +\S+ (\S+)", run("readelf", "-lW", FIXED).stdout)[1], 16)
         self.assertEqual(self.name(FIXED, base + 0x1000), ["ns::outer(void*) (dom/outer.cc:11)"])
         self.assertEqual(self.name("/gone/fixed", 16, warnings=1), ["???[/gone/fixed +0x10]"])
