@@ -1,4 +1,5 @@
 /* Decodes the .xz container, by the sections of "The .xz File Format" 1.1. */
+#include "base/hash.h"
 #include "base/number.h"
 #include "base/reader.h"
 #include "compress/checksum.h"
@@ -12,16 +13,30 @@ enum xz_phase {
     XZ_IN_BLOCK
 };
 
+/* Blocks added up, as they were decoded or as an index lists them. */
+struct block_totals {
+    uint64_t packed;
+    uint64_t decoded;
+    uint64_t digest; /* Of each block's sizes in turn. */
+};
+
 struct xz {
     struct reader in;
     enum xz_phase phase;
     unsigned check;
-    size_t block_start; /* In the output. */
+    struct block_totals totals; /* Of this stream. */
+    size_t block_start;         /* In the output. */
+    size_t header_start;        /* In the input, as is the next. */
+    size_t data_start;
+    uint64_t stated_packed_size; /* Each is from the block's header, or UNSTATED. */
+    uint64_t stated_size;
     struct lzma2 lzma;
 };
 
 #define STREAM_MAGIC UINT64_C(0x005a587a37fd)
+#define UNSTATED UINT64_MAX
 enum {
+    LONGEST_NUMBER = 9,
     STREAM_MAGIC_SIZE = 6,
     FOOTER_MAGIC = 0x5a59,
     HEADER_SIZE = 12,
@@ -29,8 +44,28 @@ enum {
     ALIGNMENT = 4,
     CHECK_CRC32 = 1,
     CHECK_CRC64 = 4,
-    FILTER_LZMA2 = 0x21
+    FILTER_LZMA2 = 0x21,
+    LARGEST_DICTIONARY_CODE = 40
 };
+
+/* Section 1.2: LEB128 in its shortest form, of up to 63 bits. */
+static uint64_t read_number(struct reader *in)
+{
+    size_t before = reader_left(in);
+    uint64_t number = read_uleb(in);
+    size_t length = before - reader_left(in);
+    if (length > LONGEST_NUMBER || (length > 1 && in->at[-1] == 0))
+        reader_fail(in);
+    return number;
+}
+
+static bool totals_add(struct block_totals *totals, uint64_t unpadded, uint64_t decoded)
+{
+    totals->digest = hash_word(hash_word(totals->digest, unpadded), decoded);
+    return !__builtin_add_overflow(totals->packed, align_up(unpadded, ALIGNMENT),
+                                   &totals->packed) &&
+           !__builtin_add_overflow(totals->decoded, decoded, &totals->decoded);
+}
 
 static bool skip_padding(struct reader *in)
 {
@@ -50,10 +85,14 @@ static bool finish_block(const struct decoder *decoder, struct xz *xz)
     const uint8_t *data = decoder->output + xz->block_start;
     size_t size = decoder->produced - xz->block_start;
     xz->phase = XZ_BETWEEN_BLOCKS;
-    if (!skip_padding(&xz->in))
+    size_t data_end = reader_offset(&xz->in);
+    if ((xz->stated_packed_size != UNSTATED &&
+         xz->stated_packed_size != data_end - xz->data_start) ||
+        (xz->stated_size != UNSTATED && xz->stated_size != size) || !skip_padding(&xz->in))
         return false;
     struct reader check = read_block(&xz->in, xz->check ? 4U << (xz->check - 1) / 3 : 0);
     return !check.overrun &&
+           totals_add(&xz->totals, data_end - xz->header_start + reader_left(&check), size) &&
            (xz->check != CHECK_CRC32 || read_u32(&check) == crc32_update(0, data, size)) &&
            (xz->check != CHECK_CRC64 || read_u64(&check) == crc64_of(data, size));
 }
@@ -65,45 +104,58 @@ static int start_block(const struct decoder *decoder, struct xz *xz)
         HAS_PACKED_SIZE = 0x40,
         HAS_SIZE = 0x80
     };
+    xz->header_start = reader_offset(&xz->in);
     struct reader header = read_block(&xz->in, (uint64_t)*xz->in.at * ALIGNMENT);
     if (header.overrun || !read_crc(&xz->in, header.start))
         return UNSPOOL_ERROR_BAD_DATA;
     read_u8(&header);
     unsigned flags = read_u8(&header);
-    if (flags & HAS_PACKED_SIZE)
-        read_uleb(&header);
-    if (flags & HAS_SIZE)
-        read_uleb(&header);
-    if (flags % HAS_PACKED_SIZE != 0 || read_uleb(&header) != FILTER_LZMA2)
+    xz->stated_packed_size = flags & HAS_PACKED_SIZE ? read_number(&header) : UNSTATED;
+    xz->stated_size = flags & HAS_SIZE ? read_number(&header) : UNSTATED;
+    if (flags % HAS_PACKED_SIZE != 0 || read_number(&header) != FILTER_LZMA2)
         return UNSPOOL_ERROR_UNSUPPORTED;
+    if (read_number(&header) != 1 || read_u8(&header) > LARGEST_DICTIONARY_CODE || header.overrun)
+        return UNSPOOL_ERROR_BAD_DATA;
+    while (reader_left(&header) > 0)
+        if (read_u8(&header) != 0) /* A field of some later version. */
+            return UNSPOOL_ERROR_UNSUPPORTED;
+    xz->data_start = reader_offset(&xz->in);
     xz->block_start = decoder->produced;
     lzma2_start(&xz->lzma);
     xz->phase = XZ_IN_BLOCK;
     return 0;
 }
 
-struct index_totals {
-    uint64_t packed;
-    uint64_t decoded;
-};
-
-/* Reads an index (section 4) and the footer after it (section 2.1.2), and adds up the blocks. */
-static bool read_index(struct reader *in, struct index_totals *totals)
+/* Reads an index (section 4) and the footer after it (section 2.1.2). Adds up the blocks, and gives
+ * the stream's flags. */
+static bool read_index(struct reader *in, struct block_totals *totals, unsigned *flags)
 {
     const uint8_t *start = in->at;
     if (read_u8(in) != 0)
         return false;
-    for (uint64_t count = read_uleb(in); count > 0 && !in->overrun; count--) {
-        if (__builtin_add_overflow(totals->packed, align_up(read_uleb(in), ALIGNMENT),
-                                   &totals->packed) ||
-            __builtin_add_overflow(totals->decoded, read_uleb(in), &totals->decoded))
+    for (uint64_t count = read_number(in); count > 0 && !in->overrun; count--) {
+        uint64_t unpadded = read_number(in);
+        if (!totals_add(totals, unpadded, read_number(in)) || unpadded == 0)
             return false;
     }
     if (!skip_padding(in) || !read_crc(in, start))
         return false;
+    size_t index_size = (size_t)(in->at - start);
     uint32_t crc = read_u32(in);
-    const uint8_t *fields = read_bytes(in, 6);
-    return read_u16(in) == FOOTER_MAGIC && crc == crc32_update(0, fields, 6);
+    const uint8_t *fields = in->at;
+    uint64_t stated_size = ((uint64_t)read_u32(in) + 1) * ALIGNMENT;
+    *flags = __builtin_bswap16(read_u16(in));
+    return read_u16(in) == FOOTER_MAGIC && crc == crc32_update(0, fields, 6) &&
+           stated_size == index_size;
+}
+
+static bool finish_stream(struct xz *xz)
+{
+    struct block_totals listed = {0};
+    unsigned flags;
+    xz->phase = XZ_BETWEEN_STREAMS;
+    return read_index(&xz->in, &listed, &flags) && flags == xz->check &&
+           memcmp(&listed, &xz->totals, sizeof listed) == 0;
 }
 
 /* Sections 2.1.1 and 2.2. */
@@ -118,6 +170,7 @@ static bool start_stream(struct xz *xz)
         return false;
     const uint8_t *flags = xz->in.at;
     xz->check = __builtin_bswap16(read_u16(&xz->in));
+    xz->totals = (struct block_totals){0};
     xz->phase = XZ_BETWEEN_BLOCKS;
     return xz->check < 16 && read_crc(&xz->in, flags);
 }
@@ -132,8 +185,7 @@ static int xz_step(struct decoder *decoder, struct xz *xz, size_t wanted)
     case XZ_BETWEEN_BLOCKS:
         if (reader_left(&xz->in) > 0 && *xz->in.at != 0)
             return start_block(decoder, xz);
-        good = read_index(&xz->in, &(struct index_totals){0});
-        xz->phase = XZ_BETWEEN_STREAMS;
+        good = finish_stream(xz);
         break;
     case XZ_IN_BLOCK:
         good = lzma2_step(decoder, &xz->lzma, &xz->in, wanted) &&
@@ -163,7 +215,7 @@ static void xz_start(struct decoder *decoder)
 /* Works backwards: each footer locates its index, and each index the start of its stream. */
 int xz_output_size(const uint8_t *input, size_t input_size, uint64_t *size)
 {
-    struct index_totals totals = {0};
+    struct block_totals totals = {0};
     size_t end = input_size;
     do {
         if (end < HEADER_SIZE + FOOTER_SIZE)
@@ -179,7 +231,8 @@ int xz_output_size(const uint8_t *input, size_t input_size, uint64_t *size)
         end -= (size_t)trailer;
         struct reader in = reader_over(input + end, (size_t)trailer);
         totals.packed = HEADER_SIZE;
-        if (!read_index(&in, &totals) || totals.packed > end)
+        unsigned flags;
+        if (!read_index(&in, &totals, &flags) || totals.packed > end)
             return UNSPOOL_ERROR_BAD_DATA;
         end -= (size_t)totals.packed;
     } while (end > 0);

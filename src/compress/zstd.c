@@ -125,7 +125,8 @@ static bool read_huffman_table(struct zstd *state, struct reader *in)
         }
     }
     state->has_huffman = true;
-    return true;
+    /* Some symbol must have a weight of 1, which makes its code the longest and the first. */
+    return (uint8_t)state->huffman[0] == bits;
 }
 
 static ALWAYS_INLINE void huffman_decode(const uint16_t *table, struct backward_bits *in,
@@ -334,6 +335,8 @@ static bool read_sequences(struct decoder *decoder, struct zstd *state, struct r
     if (count == 0)
         return !in->overrun && reader_left(in) == 0;
     unsigned kinds = read_u8(in);
+    if (kinds & 3) /* Reserved. */
+        return false;
     for (unsigned field = 0; field < FIELDS; field++) {
         unsigned kind = kinds >> (6 - 2 * field) & 3;
         if (!read_sequence_table(&state->tables[field], &alphabets[field], kind, in))
@@ -356,8 +359,10 @@ static bool decode_coded_block(struct decoder *decoder, struct zstd *state, stru
     if (!read_literals(state, &in))
         return false;
     struct reader literals = reader_over(state->literals, state->literal_count);
+    size_t start = decoder->produced;
     return read_sequences(decoder, state, &in, &literals) &&
-           emit_uncoded(decoder, &literals, KIND_PLAIN, reader_left(&literals));
+           emit_uncoded(decoder, &literals, KIND_PLAIN, reader_left(&literals)) &&
+           decoder->produced - start <= MAX_BLOCK_SIZE;
 }
 
 static bool finish_frame(const struct decoder *decoder, struct zstd *state)

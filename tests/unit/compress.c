@@ -290,6 +290,84 @@ static void dictionaries_and_filters_are_unsupported(void **unused)
     fenced_free(plain);
 }
 
+/* A part of an xz file that has a CRC of its own. */
+struct guarded {
+    size_t start;
+    size_t size;
+    size_t crc;
+};
+
+static void crc_repair(struct fenced packed, struct guarded part)
+{
+    uint32_t crc = crc32_update(0, packed.bytes + part.start, part.size);
+    memcpy(packed.bytes + part.crc, &crc, sizeof crc);
+}
+
+static void xz_fields_that_disagree_are_refused_as_xz_refuses_them(void **unused)
+{
+    (void)unused;
+    struct fenced plain = sample_make(400);
+    struct fenced packed = compress_with("xz -0c -T2 $F", plain); /* Threads state both sizes. */
+    size_t header_size = 4 * (size_t)packed.bytes[12];
+    size_t footer = packed.size - 12;
+    size_t index_size = 4 * (size_t)packed.bytes[footer + 4];
+    const struct guarded parts[] = {
+        {6, 2, 8},
+        {12, header_size, 12 + header_size},
+        {footer - 4 - index_size, index_size, footer - 4},
+        {footer + 4, 6, footer},
+    };
+    for (size_t p = 0; p < sizeof parts / sizeof *parts; p++) {
+        for (size_t i = 0; i < 2 * parts[p].size; i++) {
+            uint8_t *byte = packed.bytes + parts[p].start + i / 2;
+            uint8_t flip = i % 2 ? 0x80 : 1;
+            *byte ^= flip;
+            crc_repair(packed, parts[p]);
+            struct fenced status = compress_with("xz -tqq $F; echo $?", packed);
+            int error = decode(COMPRESSION_XZ, packed, plain, plain.size, LARGE);
+            if ((error == 0) != (status.bytes[0] == '0'))
+                fail_msg("byte %zu of part %zu, changed by %#x, gives %d", i / 2, p, flip, error);
+            fenced_free(status);
+            *byte ^= flip;
+            crc_repair(packed, parts[p]);
+        }
+    }
+    fenced_free(packed);
+    fenced_free(plain);
+}
+
+/* Decodes a frame of one compressed block, which is to give `size` bytes of 1. */
+static int decode_zstd_block(const uint8_t *block, size_t block_size, size_t size)
+{
+    uint8_t frame[32] = {0x28, 0xb5, 0x2f, 0xfd, 0, 0x40, (uint8_t)(block_size << 3 | 5), 0, 0};
+    memcpy(frame + 9, block, block_size);
+    struct fenced plain = fenced_make(NULL, size);
+    memset(plain.bytes, 1, size);
+    int error =
+        decode(COMPRESSION_ZSTD, (struct fenced){frame, 9 + block_size}, plain, size, LARGE);
+    fenced_free(plain);
+    return error;
+}
+
+static void zstd_blocks_that_the_format_forbids_are_refused(void **unused)
+{
+    (void)unused;
+    /* One literal, and one match of 65539 + 0xfffc bytes, with each table a single symbol. */
+    uint8_t run[] = {0x08, 1, 1, 0x54, 1, 0, 52, 0xfc, 0xff, 1};
+    assert_int_equal(decode_zstd_block(run, sizeof run, LONGEST_BLOCK), 0);
+    run[3] |= 1; /* A reserved bit among the modes. */
+    assert_int_equal(decode_zstd_block(run, sizeof run, LONGEST_BLOCK), UNSPOOL_ERROR_BAD_DATA);
+    run[3] &= 0xfe;
+    run[7]++;
+    assert_int_equal(decode_zstd_block(run, sizeof run, LONGEST_BLOCK + 1), UNSPOOL_ERROR_BAD_DATA);
+
+    /* One literal from a tree of two symbols, and no sequences. */
+    uint8_t coded[] = {0x12, 0xc0, 0, 0x80, 0x10, 3, 0};
+    assert_int_equal(decode_zstd_block(coded, sizeof coded, 1), 0);
+    coded[4] = 0x20; /* No weight is 1. */
+    assert_int_equal(decode_zstd_block(coded, sizeof coded, 1), UNSPOOL_ERROR_BAD_DATA);
+}
+
 static void crc32_gives_the_standard_check_value_in_any_pieces(void **unused)
 {
     (void)unused;
@@ -307,6 +385,8 @@ int main(void)
         cmocka_unit_test(damage_never_gives_wrong_output),
         cmocka_unit_test(truncation_and_a_wrong_size_are_refused),
         cmocka_unit_test(dictionaries_and_filters_are_unsupported),
+        cmocka_unit_test(xz_fields_that_disagree_are_refused_as_xz_refuses_them),
+        cmocka_unit_test(zstd_blocks_that_the_format_forbids_are_refused),
         cmocka_unit_test(crc32_gives_the_standard_check_value_in_any_pieces),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
