@@ -217,5 +217,7 @@ int elf_open_section(const struct elf *elf, const struct elf_section *section,
 {
     if (section->type == SHT_NOBITS)
         return UNSPOOL_ERROR_NOT_FOUND;
+    if (section->flags & SHF_COMPRESSED)
+        return UNSPOOL_ERROR_UNSUPPORTED;
     return open_range(elf, region, section->offset, section->size, arena);
 }

@@ -76,7 +76,8 @@ bool elf_find_load(const struct elf *elf, uint64_t address, struct elf_segment *
 /* Finds a section that has bytes in the file. */
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section);
 
-/* Opens a section's bytes as they are stored. Returns 0 or a negative unspool_error. */
+/* Opens a section's bytes. Returns 0, UNSPOOL_ERROR_UNSUPPORTED if they are compressed, or another
+ * negative unspool_error. */
 int elf_open_section(const struct elf *elf, const struct elf_section *section,
                      struct region *region, struct arena *arena);
 

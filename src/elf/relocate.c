@@ -1,25 +1,18 @@
 /* Applies relocations (System V gABI, chapter 4, "Relocation"). */
 #include "elf/relocate.h"
 
+#include "arch.h"
+#include "elf/symbols.h"
 #include "relocation.h"
 
-static uint64_t symbol_value(const struct elf *elf, const struct region *symbols, uint64_t index)
-{
-    bool is_wide = elf->word_size == sizeof(uint64_t);
-    uint64_t offset = is_wide ? index * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value)
-                              : index * sizeof(Elf32_Sym) + offsetof(Elf32_Sym, st_value);
-    struct reader in = region_reader(symbols, offset, elf->word_size);
-    return read_unsigned(&in, elf->word_size);
-}
-
-/* Without an explicit addend, the field holds it. */
-static void patch(const struct region *target, uint64_t offset, const struct relocation *relocation,
+/* Without an explicit addend, the field holds it. Returns false if it is out of bounds. */
+static bool patch(const struct region *target, uint64_t offset, const struct relocation *relocation,
                   uint64_t value, bool has_addend)
 {
     size_t size = (relocation->bits + 7U) / 8;
     uint64_t field = 0;
     if (!range_fits(offset, size, target->size))
-        return;
+        return false;
     memcpy(&field, target->bytes + offset, size);
     if (relocation->effect == RELOCATE_FROM_HERE)
         value -= offset;
@@ -30,35 +23,49 @@ static void patch(const struct region *target, uint64_t offset, const struct rel
     uint64_t mask = UINT64_MAX >> (64 - relocation->bits);
     field = (field & ~mask) | (value & mask);
     memcpy(target->bytes + offset, &field, size);
+    return true;
 }
 
-static int apply_section(const struct elf *elf, const struct elf_section *section,
-                         const struct region *target, struct arena *arena)
+static int entries_apply(struct reader in, bool has_addend, const struct symbol_table *symbols,
+                         const struct region *target)
 {
-    struct elf_section table;
-    struct region entries;
-    struct region symbols;
-    if (!elf_section_at(elf, section->link, &table))
-        return UNSPOOL_ERROR_BAD_ELF;
-    int error = elf_open_section(elf, section, &entries, arena);
-    if (!error)
-        error = elf_open_section(elf, &table, &symbols, arena);
-    if (error)
-        return error;
-    unsigned type_bits = elf->word_size == sizeof(uint64_t) ? 32 : 8;
-    bool has_addend = section->type == SHT_RELA;
-    struct reader in = region_reader(&entries, 0, entries.size);
+    size_t word_size = symbols->word_size;
+    unsigned type_bits = word_size == sizeof(uint64_t) ? 32 : 8;
+    struct symbol symbol = {0};
     while (reader_left(&in) > 0) {
-        uint64_t offset = read_unsigned(&in, elf->word_size);
-        uint64_t info = read_unsigned(&in, elf->word_size);
-        uint64_t addend = has_addend ? read_unsigned(&in, elf->word_size) : 0;
+        uint64_t offset = read_unsigned(&in, word_size);
+        uint64_t info = read_unsigned(&in, word_size);
+        uint64_t addend = has_addend ? (uint64_t)read_signed(&in, word_size) : 0;
         const struct relocation *relocation =
-            arch_relocation(elf->machine, info & ((UINT64_C(1) << type_bits) - 1));
-        if (relocation && !in.overrun)
-            patch(target, offset, relocation,
-                  symbol_value(elf, &symbols, info >> type_bits) + addend, has_addend);
+            arch_relocation(symbols->elf->machine, info & ((UINT64_C(1) << type_bits) - 1));
+        /* Any other kind is for data that is not read, such as a thread-local's location. */
+        if (!relocation)
+            continue;
+        uint64_t position = info >> type_bits;
+        if ((position != symbol.position && !symbol_at(symbols, position, &symbol)) ||
+            !patch(target, offset, relocation, symbol.value + addend, has_addend))
+            return UNSPOOL_ERROR_BAD_ELF;
     }
     return in.overrun ? UNSPOOL_ERROR_BAD_ELF : 0;
+}
+
+int elf_relocate(const struct elf *elf, const struct elf_section *header, const uint64_t *placement,
+                 const struct region *target)
+{
+    if (!arch_for_machine(elf->machine))
+        return UNSPOOL_ERROR_UNSUPPORTED;
+    struct arena scratch = {0};
+    struct symbol_table symbols;
+    struct region entries;
+    int error = symbol_table_open(&symbols, elf, SHT_SYMTAB, &scratch);
+    if (!error)
+        error = elf_open_section(elf, header, &entries, &scratch);
+    symbols.placement = placement;
+    if (!error)
+        error = entries_apply(region_reader(&entries, 0, entries.size), header->type == SHT_RELA,
+                              &symbols, target);
+    arena_release(&scratch);
+    return error;
 }
 
 int elf_read_relocated(const struct elf *elf, uint32_t index, struct region *region,
@@ -77,6 +84,6 @@ int elf_read_relocated(const struct elf *elf, uint32_t index, struct region *reg
     int error = source_read(elf->source, elf->base + section.offset, bytes, region->size);
     for (uint32_t i = 1; !error && elf_section_at(elf, i, &section); i++)
         if ((section.type == SHT_REL || section.type == SHT_RELA) && section.info == index)
-            return apply_section(elf, &section, region, arena);
+            return elf_relocate(elf, &section, NULL, region);
     return error;
 }

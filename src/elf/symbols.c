@@ -14,20 +14,36 @@ static size_t symbol_size(const struct symbol_table *table)
     return table->word_size == sizeof(uint64_t) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 }
 
-static bool section_find_by_type(const struct elf *elf, uint32_t type, struct elf_section *section)
+/* Returns the section's number, or 0. */
+static uint32_t section_find_by_type(const struct elf *elf, uint32_t type,
+                                     struct elf_section *section)
 {
     for (uint32_t i = 1; elf_section_at(elf, i, section); i++)
         if (section->type == type)
-            return true;
-    return false;
+            return i;
+    return 0;
+}
+
+/* Returns the offset of the section of `type` that has an entry for each symbol of the table
+ * numbered `owner`, or 0. */
+static uint64_t parallel_table_find(const struct elf *elf, uint32_t type, uint32_t owner)
+{
+    struct elf_section section;
+    for (uint32_t i = 1; elf_section_at(elf, i, &section); i++)
+        if (section.type == type && section.link == owner)
+            return elf->base + section.offset;
+    return 0;
 }
 
 int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_t type,
                       struct arena *arena)
 {
     struct elf_section section;
-    if (!section_find_by_type(elf, type, &section))
+    uint32_t number = section_find_by_type(elf, type, &section);
+    if (number == 0)
         return UNSPOOL_ERROR_NOT_FOUND;
+    if (section.flags & SHF_COMPRESSED)
+        return UNSPOOL_ERROR_UNSUPPORTED;
     const struct arch *arch = arch_for_machine(elf->machine);
     *table = (struct symbol_table){
         .source = elf->source,
@@ -42,12 +58,27 @@ int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_
         !elf_section_at(elf, section.link, &section) || section.type != SHT_STRTAB)
         return UNSPOOL_ERROR_BAD_ELF;
 
-    int error = elf_open_section(elf, &section, &table->names, arena);
-    if (!error && table->is_dynamic && section_find_by_type(elf, SHT_GNU_versym, &section))
-        table->versions = elf->base + section.offset;
-    return error;
+    if (table->is_dynamic)
+        table->versions = parallel_table_find(elf, SHT_GNU_versym, number);
+    if (elf->section_count > SHN_LORESERVE)
+        table->sections = parallel_table_find(elf, SHT_SYMTAB_SHNDX, number);
+    return elf_open_section(elf, &section, &table->names, arena);
 }
 
+/* Gives the meaning of a section number in the reserved range. */
+static NOINLINE uint32_t section_resolve(const struct symbol_table *table,
+                                         const struct symbol *symbol)
+{
+    uint32_t number;
+    if (symbol->section != SHN_XINDEX || !table->sections ||
+        source_read(table->elf->source,
+                    table->sections + sizeof number * (uint64_t)symbol->position, &number,
+                    sizeof number) < 0)
+        return SYMBOL_NO_SECTION;
+    return number;
+}
+
+/* The symbol's position is already set. */
 static inline void read_symbol(struct reader *in, const struct symbol_table *table,
                                struct symbol *symbol)
 {
@@ -65,7 +96,9 @@ static inline void read_symbol(struct reader *in, const struct symbol_table *tab
         symbol->value = read_u64(in);
         symbol->size = read_u64(in);
     }
-    if (table->placement && symbol->section < min_u64(table->elf->section_count, SHN_LORESERVE))
+    if (UNLIKELY(symbol->section >= SHN_LORESERVE))
+        symbol->section = section_resolve(table, symbol);
+    if (table->placement && symbol->section < table->elf->section_count)
         symbol->value += table->placement[symbol->section];
 }
 
@@ -77,8 +110,8 @@ bool symbol_at(const struct symbol_table *table, uint64_t position, struct symbo
         source_read(table->source, table->offset + position * size, bytes, size) < 0)
         return false;
     struct reader in = reader_over(bytes, size);
-    read_symbol(&in, table, symbol);
     symbol->position = (uint32_t)position;
+    read_symbol(&in, table, symbol);
     return true;
 }
 
@@ -131,9 +164,8 @@ static int symbols_visit(struct reader in, const struct symbol_table *table, str
     for (; result == 0 && reader_left(&in) > 0; symbol->position++) {
         read_symbol(&in, table, symbol);
         symbol->follows_file |= symbol->type == STT_FILE;
-        bool is_placed =
-            symbol->section < SHN_LORESERVE || (symbol->section == SHN_XINDEX && !table->placement);
-        if (symbol->name == 0 || symbol->section == SHN_UNDEF || !is_placed)
+        if (symbol->name == 0 || symbol->section == SHN_UNDEF ||
+            symbol->section == SYMBOL_NO_SECTION)
             continue;
         if (symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC ||
             (symbol->type == STT_NOTYPE && symbol_is_code_label(table, symbol))) {

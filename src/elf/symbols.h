@@ -11,6 +11,7 @@ struct symbol_table {
     uint64_t offset;
     uint64_t count;
     uint64_t versions; /* The offset of the parallel table of versions, or 0. */
+    uint64_t sections; /* Likewise of section numbers that need over 16 bits, in `elf`'s source. */
     struct region names;
     uint8_t word_size;
     uint8_t mode_bits;         /* As in struct arch. */
@@ -19,12 +20,15 @@ struct symbol_table {
     bool is_dynamic;
 };
 
+/* Stands for SHN_ABS and the other reserved numbers, which a large file's sections also take. */
+#define SYMBOL_NO_SECTION UINT32_MAX
+
 struct symbol {
     uint64_t value;
     uint64_t size;
     uint32_t name;
     uint32_t position;
-    uint16_t section;
+    uint32_t section; /* Its full number, SHN_UNDEF or SYMBOL_NO_SECTION. */
     uint8_t type;
     uint8_t binding;
     bool follows_file; /* In a visit: an STT_FILE symbol came before it. */

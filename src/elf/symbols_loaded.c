@@ -13,6 +13,7 @@ struct dynamic_tables {
     uint64_t names_size;
     uint64_t hash;
     uint64_t gnu_hash;
+    uint64_t versions;
 };
 
 /* Returns a reader of a copy of part of the image. If there is no memory, it sets `*error`. */
@@ -42,6 +43,8 @@ static void read_dynamic(struct reader in, size_t word_size, struct dynamic_tabl
             tables->hash = value;
         else if (tag == DT_GNU_HASH)
             tables->gnu_hash = value;
+        else if (tag == DT_VERSYM)
+            tables->versions = value;
     }
 }
 
@@ -89,6 +92,7 @@ static int table_locate(struct symbol_table *table, const struct loaded_image *i
                         range_holds(image->start, image->end, tables.names);
     uint64_t bias = is_relocated ? 0 : image->bias;
     table->offset = tables.symbols + bias;
+    table->versions = tables.versions ? tables.versions + bias : 0;
     if (tables.gnu_hash) {
         table->count = gnu_hash_count(image, tables.gnu_hash + bias, scratch, &error);
     } else if (tables.hash) {

@@ -99,6 +99,18 @@ class Files(Case):
             self.assertEqual(result.stdout, "plain\n??:?\n??\n??:0\n")
             self.assertIn("table of sections is damaged", result.stderr)
 
+    def test_a_name_means_its_current_version_without_section_headers(self):
+        Path("versions").write_text("A {}; B {};")
+        for first, second, current in ("@A", "@@B", 1), ("@@A", "@B", 0):
+            run("gcc", "-shared", "-nostdlib", "-Wl,-Ttext=0x1000,--version-script=versions",
+                "-xassembler", "-", text="".join(
+                    f".globl {name}; .type {name}, @function; {name}: nop; .size {name}, 1\n"
+                    f".symver {name}, twice{version}\n" for name, version in (("one", first), ("two", second))))
+            Path("cut").write_bytes(Path("a.out").read_bytes()[:-100])
+            for path in "a.out", "cut":
+                result = self.addr2line("-a", "-e", path, "twice")
+                self.assertEqual(int(result.stdout.split()[0], 16), 0x1000 + current, path)
+
     def serve(self, folder):
         ip = shutil.which("ip") or "/sbin/ip"
         run(ip, "link", "set", "lo", "up")
