@@ -69,6 +69,7 @@ static int files_open(struct binary *binary)
 }
 
 struct binary *binary_open_file(const char *path, const struct build_id *id,
+                                const unspool_space *space,
                                 const unspool_symbolizer_options *options)
 {
     struct binary *binary = binary_create();
@@ -80,6 +81,7 @@ struct binary *binary_open_file(const char *path, const struct build_id *id,
         .opened = "",
         .root = "",
         .build_id = &binary->build_id,
+        .space = space,
         .options = options,
     };
     binary->error = binary->origin.path ? files_open(binary) : UNSPOOL_ERROR_NO_MEMORY;

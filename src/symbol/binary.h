@@ -37,6 +37,7 @@ struct binary {
  * it fails. The second keeps any other failure in `error`. */
 struct binary *binary_open_module(struct module *module, const unspool_symbolizer_options *options);
 struct binary *binary_open_file(const char *path, const struct build_id *id,
+                                const unspool_space *space,
                                 const unspool_symbolizer_options *options);
 void binary_close(struct binary *binary);
 

@@ -27,10 +27,10 @@ static bool header_is_plausible(const struct unit *model, uint64_t offset, uint6
     uint8_t address_size = version >= 5 ? read_u8(&in) : 0;
     uint64_t abbreviations = read_u32(&in);
     address_size = version >= 5 ? address_size : read_u8(&in);
-    return !in.overrun && (version == 4 || version == 5) && type >= DW_UT_compile &&
+    bool is_inside = *end > offset + HEADER_SIZE && *end <= dwarf->sections[DEBUG_INFO].size;
+    return !in.overrun && is_inside && (version == 4 || version == 5) && type >= DW_UT_compile &&
            type <= DW_UT_skeleton && address_size == model->encoding.address_size &&
-           abbreviations<dwarf->sections[DEBUG_ABBREV].size && * end> offset + HEADER_SIZE &&
-           *end <= dwarf->sections[DEBUG_INFO].size;
+           abbreviations < dwarf->sections[DEBUG_ABBREV].size;
 }
 
 static bool chain_is_plausible(const struct unit *model, uint64_t offset)

@@ -34,6 +34,7 @@ enum {
     DW_AT_call_column = 0x57,
     DW_AT_call_file = 0x58,
     DW_AT_call_line = 0x59,
+    DW_AT_signature = 0x69,
     DW_AT_linkage_name = 0x6e,
     DW_AT_str_offsets_base = 0x72,
     DW_AT_addr_base = 0x73,
@@ -106,6 +107,7 @@ enum {
     DW_LANG_C_plus_plus_14 = 0x21,
     DW_LANG_C_plus_plus_17 = 0x2a,
     DW_LANG_C_plus_plus_20 = 0x2b,
+    DW_LANG_C_plus_plus_23 = 0x3a,
 };
 
 enum {

@@ -13,6 +13,7 @@ static enum field field_for(uint64_t name)
         [DW_AT_external] = FIELD_EXTERNAL,
         [DW_AT_abstract_origin] = FIELD_ORIGIN,
         [DW_AT_specification] = FIELD_SPECIFICATION,
+        [DW_AT_signature] = FIELD_SIGNATURE,
         [DW_AT_low_pc] = FIELD_LOW_PC,
         [DW_AT_high_pc] = FIELD_HIGH_PC,
         [DW_AT_ranges] = FIELD_RANGES,

@@ -11,6 +11,7 @@ enum field {
     FIELD_EXTERNAL,
     FIELD_ORIGIN, /* DW_AT_abstract_origin. */
     FIELD_SPECIFICATION,
+    FIELD_SIGNATURE,
     FIELD_LOW_PC,
     FIELD_HIGH_PC,
     FIELD_RANGES,
@@ -56,6 +57,13 @@ static inline struct attribute die_field(const struct die *die, enum field field
 static inline uint64_t die_number(const struct die *die, enum field field)
 {
     return die_field(die, field).value;
+}
+
+/* A flag of 0 is as good as absent (DWARF 5, section 7.5.5). */
+static inline bool die_flag(const struct die *die, enum field field)
+{
+    struct attribute flag = die_field(die, field);
+    return flag.form == DW_FORM_flag_present || flag.value != 0;
 }
 
 /* Reads the one DIE at `offset`, without loading the rest of its unit. Returns 0 or an error. */

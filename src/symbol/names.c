@@ -12,6 +12,7 @@ static enum language language_for(uint16_t language)
     case DW_LANG_C_plus_plus_14:
     case DW_LANG_C_plus_plus_17:
     case DW_LANG_C_plus_plus_20:
+    case DW_LANG_C_plus_plus_23:
     case DW_LANG_ObjC_plus_plus:
         return LANGUAGE_CXX;
     case DW_LANG_Rust:
@@ -21,19 +22,26 @@ static enum language language_for(uint16_t language)
     }
 }
 
+/* An empty name is none (DWARF 5, section 2.15). */
+static const char *name_read(struct unit *unit, const struct die *die, enum field field)
+{
+    const char *name = attribute_string(unit, die_field(die, field), DEBUG_INFO);
+    return name && name[0] ? name : NULL;
+}
+
 static void names_take(struct die_names *names, struct unit *unit, const struct die *die,
                        bool linkage_suffices)
 {
     names->tag = die->tag;
-    names->is_external |= die_has(die, FIELD_EXTERNAL);
+    names->is_external |= die_flag(die, FIELD_EXTERNAL);
+    names->is_in_type_unit |= die_has(die, FIELD_SIGNATURE);
     /* After LTO the declaration's unit knows best. A partial unit may have no language. */
     if (unit->language)
         names->language = language_for(unit->language);
     if (!names->linkage_name)
-        names->linkage_name =
-            attribute_string(unit, die_field(die, FIELD_LINKAGE_NAME), DEBUG_INFO);
+        names->linkage_name = name_read(unit, die, FIELD_LINKAGE_NAME);
     if (!names->name && !(linkage_suffices && names->linkage_name))
-        names->name = attribute_string(unit, die_field(die, FIELD_NAME), DEBUG_INFO);
+        names->name = name_read(unit, die, FIELD_NAME);
 }
 
 void die_names_find(struct die_reference start, bool linkage_suffices, struct die_names *names)
@@ -120,6 +128,9 @@ const char *die_names_qualify(const struct die_names *names)
     struct die_names scope = *names;
     while (count <= DWARF_SCOPES_MAX && scope_find(&scope.declaration)) {
         die_names_find(scope.declaration, false, &scope);
+        /* clang leaves such a class's name to the type unit, which is not read. */
+        if (!scope.name && scope.is_in_type_unit)
+            return NULL;
         const char *unnamed = scope.tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
         parts[count] = count == DWARF_SCOPES_MAX ? "..." : scope.name ? scope.name : unnamed;
         count++;

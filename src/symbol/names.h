@@ -15,6 +15,7 @@ struct die_names {
     const char *name; /* Either may be NULL. */
     const char *linkage_name;
     bool is_external;
+    bool is_in_type_unit; /* The DIE only stands for a type that is defined there. */
     enum language language;
     uint16_t tag;
     struct die_reference declaration; /* The DIE that lies in the function's scope. */
@@ -24,7 +25,7 @@ struct die_names {
  * and `name` and `declaration` are not to be used. */
 void die_names_find(struct die_reference start, bool linkage_suffices, struct die_names *names);
 
-/* Returns a name such as "geometry::shape::area", or NULL. */
+/* Returns a name such as "geometry::shape::area", or NULL if a part of it is unknown. */
 const char *die_names_qualify(const struct die_names *names);
 
 #endif

@@ -21,6 +21,7 @@ void origin_from_module(struct origin *origin, struct module *module,
         .root = module->space->root ? module->space->root : "",
         .build_id = &module->layout.build_id,
         .module = module,
+        .space = module->space,
         .options = options,
     };
 }
@@ -51,9 +52,9 @@ void origin_warn(const struct origin *origin, const char *path, const char *part
 {
     unspool_warning_handler *handler = origin->options->warn;
     void *data = origin->options->data;
-    if (!handler && origin->module) {
-        handler = origin->module->space->warning_handler;
-        data = origin->module->space->warning_data;
+    if (!handler && origin->space) {
+        handler = origin->space->warning_handler;
+        data = origin->space->warning_data;
     }
     char *message = handler ? pages_map(WARNING_SIZE) : NULL;
     if (!message)

@@ -15,7 +15,8 @@ struct origin {
     const char *opened;    /* Where the file was found, or "". */
     const char *root;      /* A prefix for the target's paths, or "". */
     const struct build_id *build_id;
-    struct module *module; /* NULL unless it is loaded in a space. */
+    struct module *module;      /* NULL unless it is loaded in a space. */
+    const unspool_space *space; /* Whose warning handler is the default, or NULL. */
     const unspool_symbolizer_options *options;
 };
 

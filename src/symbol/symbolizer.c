@@ -133,7 +133,8 @@ static int binary_for_file(unspool_symbolizer *symbolizer, const unspool_module 
             strcmp((*found)->origin.path, module->path) == 0)
             return (*found)->error;
 
-    struct binary *binary = binary_open_file(module->path, &id, &symbolizer->options);
+    struct binary *binary =
+        binary_open_file(module->path, &id, symbolizer->space, &symbolizer->options);
     int error = binary ? binary->error : UNSPOOL_ERROR_NO_MEMORY;
     if (!error_is_transient(error) &&
         !map_put(&symbolizer->files_by_key, key, binary, &symbolizer->arena))

@@ -42,9 +42,11 @@ static int header_read(struct unit *unit, uint64_t abbrev_origin)
         read_bytes(&in, sizeof(uint64_t) + encoding->offset_size); /* Signature, type offset. */
     unit->first_die = reader_offset(&in);
 
-    if (in.overrun || unit->first_die > unit->end || version < OLDEST_VERSION ||
-        version > NEWEST_VERSION || (encoding->address_size != 4 && encoding->address_size != 8))
+    if (in.overrun || unit->first_die > unit->end || version < OLDEST_VERSION)
         return dwarf_damaged(dwarf, DEBUG_INFO);
+    if (version > NEWEST_VERSION || (encoding->address_size != 4 && encoding->address_size != 8))
+        return dwarf_note(dwarf->context, UNSPOOL_ERROR_UNSUPPORTED,
+                          dwarf_section_names[DEBUG_INFO]);
     unit->abbreviations = abbreviation_table_get(dwarf, abbrev_origin + abbreviations, *encoding);
     return unit->abbreviations ? 0 : dwarf->context->trouble;
 }

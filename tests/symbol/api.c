@@ -168,6 +168,14 @@ static void names_are_qualified_or_demangled(void **state)
     }
 }
 
+static void a_class_in_a_type_unit_is_not_called_unnamed(void **state)
+{
+    (void)state;
+    const char *method = "_ZNK8geometry3box9perimeterEv";
+    expect_function((unspool_symbolizer_options){0}, "./types.so", method, method);
+    expect_function((unspool_symbolizer_options){0}, "./types.so", MEASURE, "geometry::measure");
+}
+
 static void a_short_buffer_gets_a_prefix(void **state)
 {
     (void)state;
@@ -339,6 +347,22 @@ static void a_file_that_is_cut_short_gives_a_warning(void **state)
     unspool_symbolizer_close(symbolizer);
 }
 
+static void warnings_about_a_bare_file_go_to_the_space_by_default(void **state)
+{
+    (void)state;
+    unspool_symbolizer *symbolizer;
+    assert_int_equal(unspool_symbolizer_open(unspool_space_local(), NULL, &symbolizer), 0);
+    unspool_space_set_warning_handler(unspool_space_local(), count_warning, NULL);
+    warnings = 0;
+    unspool_module module = {.path = "./damaged.so"};
+    uint64_t address = function_in(symbolizer, &module, "hidden");
+    const unspool_location *chain;
+    assert_int_equal(unspool_symbolize_in_module(symbolizer, &module, address, &chain), 1);
+    unspool_space_set_warning_handler(unspool_space_local(), NULL, NULL);
+    assert_int_equal(warnings, 1);
+    unspool_symbolizer_close(symbolizer);
+}
+
 /* Returns whether the mapping that was to fail was reached. */
 static bool survives_failure(const unspool_module *module, uint64_t address, int length, long which)
 {
@@ -400,12 +424,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_chain_has_each_call_with_its_place),
         cmocka_unit_test(names_are_qualified_or_demangled),
+        cmocka_unit_test(a_class_in_a_type_unit_is_not_called_unnamed),
         cmocka_unit_test(a_short_buffer_gets_a_prefix),
         cmocka_unit_test(a_handler_needs_little_stack),
         cmocka_unit_test(threads_may_race_to_the_first_name),
         cmocka_unit_test(a_lack_of_descriptors_is_not_remembered),
         cmocka_unit_test(a_recorded_module_is_named_by_its_build_id),
         cmocka_unit_test(a_file_that_is_cut_short_gives_a_warning),
+        cmocka_unit_test(warnings_about_a_bare_file_go_to_the_space_by_default),
         cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(unloaded_modules_are_forgotten),
     };

@@ -12,9 +12,11 @@ library() {
 
 library whole.so gcc -Wl,--build-id=0x12345678
 library clang.so clang -Wl,--build-id
+library types.so clang -fdebug-types-section
 library split.so gcc -gsplit-dwarf
 library starved.so gcc -Wl,--build-id=0x01020304
 cp whole.so doomed.so
+objcopy --remove-section=.debug_abbrev whole.so damaged.so
 gcc -O2 -g -c "$here/plain.c"
 
 library shared.so gcc -Wl,--build-id=0x05060708

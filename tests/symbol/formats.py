@@ -163,5 +163,60 @@ class Formats(Case):
                 start = symbol_address(plain, "hidden")
                 self.assertIn(self.hidden_chain(), self.answers(plain, range(start, start + 24)))
 
+    def test_an_object_that_cannot_be_relocated_keeps_to_its_symbols(self):
+        plain = self.compile("clang -O2 -g --target=powerpc64le-linux-gnu")[-1]
+        result = self.addr2line("-fi", "-e", plain, "hidden")
+        self.assertEqual(result.stdout, "hidden\n??:?\n")
+        self.assertIn("not supported", result.stderr)
+
+    def test_an_object_with_over_65535_sections(self):
+        """The functions' sections take the numbers on either side of each reserved one."""
+        numbers = 10, 0xfeff, 0xff00, 0xfff1, 0xffff, 0x10000
+        lines = ['.file 1 "/many.c"']
+        for number in range(4, 0x10001):
+            lines.append(f'.section .text.{number}, "ax"')
+            if number in numbers:
+                lines.append(f"at{number}: .loc 1 {number}; nop; nop")
+        run("as", "-o", "many.o", text="\n".join(lines) + "\n")
+        self.assertRegex(run("readelf", "-sW", "many.o").stdout, r" 65521 at65521\n")
+        result = self.addr2line("-f", "-e", "many.o", *(f"at{number}" for number in numbers))
+        self.assertEqual(result.stdout, "".join(f"at{n}\n/many.c:{n}\n" for n in numbers))
+
+    def test_compressed_symbols_are_not_read_as_names(self):
+        program = self.build("gcc -O2")
+        for section in ".symtab", ".strtab":
+            run("eu-elfcompress", "--force", "--type=zlib", f"--name={section}", "-o", "packed", program)
+            result = self.addr2line("-f", "-e", "packed", hex(symbol_address(program, "hidden")))
+            self.assertEqual(result.stdout, "??\n??:0\n")
+            self.assertIn("not supported", result.stderr)
+
+    def test_units_that_are_sound_but_unsupported_are_not_called_damaged(self):
+        program = self.build()
+        whole = program.read_bytes()
+        for field, value in (4, 6), (7, 2):  # The version, and the size of an address.
+            at = section_extent(program, ".debug_info")[0] + field
+            Path("other").write_bytes(whole[:at] + bytes([value]) + whole[at + 1:])
+            result = self.addr2line("-e", "other", "_ZN8geometry7measureEi")
+            self.assertIn(".debug_info is in a format that is not supported", result.stderr)
+
+    def test_a_symbol_supplies_the_name_that_an_entry_lacks(self):
+        """An empty name is none (DWARF 5, section 2.15), and so is a flag of 0 (section 7.5.5)."""
+        c, cxx, cxx23 = 0x02, 0x04, 0x3a
+        for language, name, external, want in ((c, "", 1, "_ZL1fv"), (cxx, "f", 1, "f"),
+                                               (cxx, "f", 0, "_ZL1fv"), (cxx23, "f", 0, "_ZL1fv")):
+            with self.subTest((language, name, external)):
+                run("gcc", "-shared", "-nostdlib", "-xassembler", "-", text=f"""
+                    .type _ZL1fv, @function; _ZL1fv: nop; .size _ZL1fv, 1
+                    .section .debug_abbrev
+                    .byte 1, 0x11, 1, 0x13, 0x0b, 0x11, 1, 0x12, 0x0b, 0, 0
+                    .byte 2, 0x2e, 0, 3, 8, 0x3f, 0x0c, 0x11, 1, 0x12, 0x0b, 0, 0, 0
+                    .section .debug_info
+                    .long 1f - . - 4; .short 4; .long 0; .byte 8
+                    .byte 1, {language}; .quad _ZL1fv; .byte 1
+                    .byte 2; .asciz "{name}"; .byte {external}; .quad _ZL1fv; .byte 1, 0
+                    1:
+                """)
+                self.assertEqual(self.addr2line("-f", "_ZL1fv").stdout, f"{want}\n??:?\n")
+
 
 unittest.main()
