@@ -18,7 +18,7 @@
 
 UNSPOOL_BEGIN_DECLS
 
-/* The size of the longest line, with its terminator. A name that would not fit ends in "...". */
+/* No line is longer than this, with its terminator. A name that would not fit ends in "...". */
 #define UNSPOOL_LINE_MAX 8192
 
 /* Flags for writing frames. */
@@ -56,7 +56,8 @@ UNSPOOL_API int unspool_format_frames(unspool_space *space, unspool_symbolizer *
                                       const unspool_frame *frames, size_t count, unsigned flags,
                                       unspool_line_handler *handler, void *data);
 
-/* Does what unspool_format_frames does, and sends each line to `descriptor` in one write.
+/* Does what unspool_format_frames does, and sends each line to `descriptor` with its newline, in
+ * one write if that takes it all.
  *
  * Returns 0, or a negative unspool_error.
  *

@@ -14,7 +14,7 @@ typedef struct unspool_symbolizer unspool_symbolizer;
 
 /* One call in the chain for an address. A string that is unknown is NULL, and a number is 0. */
 typedef struct unspool_location {
-    const char *function;     /* For people: demangled, or qualified by the scopes around it. */
+    const char *function;     /* For people: demangled, else in its scopes, else `linkage_name`. */
     const char *linkage_name; /* For tools: mangled if the language mangles. */
     const char *file;
     uint32_t line; /* In an outer call, the line that makes the call inside it. */
@@ -28,8 +28,8 @@ typedef struct unspool_location {
  * of the whole result, or 0 if there is none. */
 typedef size_t unspool_demangler(void *data, const char *mangled, char *buffer, size_t size);
 
-/* Supplies the debug file with this build ID, after the library has looked for it in vain. Writes
- * its path into `path` and returns 0, or returns a negative unspool_error. */
+/* Supplies the debug file or dwz supplement with this build ID, after the library has looked for it
+ * in vain. Writes its path into `path` and returns 0, or returns a negative unspool_error. */
 typedef int unspool_debug_file_finder(void *data, const uint8_t *build_id, size_t build_id_size,
                                       char *path, size_t size);
 
@@ -51,8 +51,10 @@ typedef struct unspool_symbolizer_options {
     const char *debug_path;
     unspool_demangler *demangle; /* Such as unspool_demangle. */
     unspool_debug_file_finder *find_debug_file;
-    unspool_warning_handler *warn; /* Told once of each damaged file. The default is the space's. */
-    void *data;                    /* Passed to the three callbacks. */
+    /* Told of a module's first trouble with DWARF, and of each symbol table or debug file that
+     * cannot be used. The default is the space's. */
+    unspool_warning_handler *warn;
+    void *data; /* Passed to the three callbacks. */
 } unspool_symbolizer_options;
 
 /* Names the function that holds `address`, from the symbol tables of its module, the module's debug
@@ -63,9 +65,9 @@ typedef struct unspool_symbolizer_options {
  * It needs no set-up, takes no lock and uses under 4 KiB of stack. The first call for a module
  * builds an index; later ones search it.
  *
- * Returns 0, UNSPOOL_ERROR_TRUNCATED if `name` holds only a prefix (it is still terminated, and
- * `*offset` is set), UNSPOOL_ERROR_NOT_FOUND if no symbol covers the address, or another negative
- * unspool_error.
+ * Returns 0, UNSPOOL_ERROR_TRUNCATED if `name` holds only a prefix (it is terminated unless `size`
+ * is 0, and `*offset` is set), UNSPOOL_ERROR_NOT_FOUND if no symbol covers the address, or another
+ * negative unspool_error.
  *
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_function_name(unspool_space *space, uint64_t address, char *name,
@@ -120,7 +122,8 @@ UNSPOOL_API int unspool_symbolize_in_module(unspool_symbolizer *symbolizer,
 UNSPOOL_API int unspool_symbolizer_load(unspool_symbolizer *symbolizer,
                                         const unspool_module *module);
 
-/* Finds where the function with this linkage name starts, to read text such as "main+0x1c".
+/* Finds where the function with this name in the symbol tables starts, to read text such as
+ * "main+0x1c". An exported function comes first, in its current version.
  * `*address` includes the module's bias.
  *
  * Returns 0, UNSPOOL_ERROR_NOT_FOUND, or another negative unspool_error.
@@ -130,8 +133,9 @@ UNSPOOL_API int unspool_symbolizer_find_function(unspool_symbolizer *symbolizer,
                                                  const unspool_module *module, const char *name,
                                                  uint64_t *address);
 
-/* Finds a section of a module, such as ".text". `*address` includes the module's bias. The sections
- * of an object file have no addresses of their own, and count as laid out in order from 0.
+/* Finds a section that a module loads, such as ".text". `*address` includes the module's bias. The
+ * sections of an object file have no addresses of their own, so they are laid out from 0, code
+ * first, with a gap after each.
  *
  * Returns 0, UNSPOOL_ERROR_NOT_FOUND, or another negative unspool_error.
  *
@@ -140,8 +144,8 @@ UNSPOOL_API int unspool_symbolizer_find_section(unspool_symbolizer *symbolizer,
                                                 const unspool_module *module, const char *name,
                                                 uint64_t *address, uint64_t *size);
 
-/* An unspool_demangler that calls the C++ runtime's __cxa_demangle, if the program has one. It
- * ignores `data`.
+/* An unspool_demangler that calls the C++ runtime's __cxa_demangle, if the program has one, on a
+ * name that starts with "_Z". It ignores `data`.
  *
  * Returns the length of the whole result, or 0 if there is none.
  *
