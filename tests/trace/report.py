@@ -86,6 +86,14 @@ class Report(unittest.TestCase):
         collect, = (e for e in events if e.get("name") == "collect")
         self.assertEqual(collect["args"], {"generation": 1, "bytes": 4096, "stack": ["parse", "main"]})
 
+    def test_no_field_takes_the_key_of_another_or_of_the_stack(self):
+        for fields, keys in [(b"stack,a,a,stack", ["stack, field 1", "a", "a, field 3", "stack, field 4"]),
+                             (b"\xfe,\xff,\\xff", ["\\xfe", "\\xff", "\\xff, field 3"])]:
+            events = [event("type", 1, 2000, text=b"clash\0" + fields), event("frame", 1, 1, 0, 0, 0x10),
+                      event("stack", 2, 1, 0), event("declared", 2, 2000, text=b"\0\1\2\3")]
+            [clash] = json.loads(self.view(header() + block(events) + END, "chrome"))["traceEvents"]
+            self.assertEqual(clash["args"], {**dict(zip(keys, range(4))), "stack": ["???[0x10]"]})
+
     def test_go_reads_pprof(self):
         top = self.pprof(version_1_log(), "-top")
         self.assertRegex(top, r"6ms +60.00% .* parse")

@@ -10,6 +10,8 @@
 /* Above any tid: capabilities get tracks of their own. */
 #define CAPABILITY_TRACK_BASE UINT32_C(0x40000000)
 
+#define STACK_KEY "stack"
+
 struct track {
     uint32_t pid;
     uint32_t tid;
@@ -108,6 +110,41 @@ static const char *type_string(const struct profile *profile, const struct table
     return number ? profile_string(profile, number - 1) : "";
 }
 
+/* Of two members with one key, a reader keeps only one. So a name that is taken gets its field's
+ * number, after the comma that no name can hold. Names are escaped first, or all invalid bytes
+ * would read alike. */
+static char *choose_key(const char *name, char *const *earlier, size_t count)
+{
+    char *label = text_label(name);
+    bool is_taken = strcmp(label, STACK_KEY) == 0;
+    for (size_t i = 0; i < count; i++)
+        is_taken |= strcmp(label, earlier[i]) == 0;
+    if (!is_taken)
+        return label;
+    char *key;
+    int length = asprintf(&key, "%s, field %zu", label, count + 1);
+    free(label);
+    return must_have(length < 0 ? NULL : key);
+}
+
+static void put_fields(FILE *out, const char *fields, const uint64_t *values)
+{
+    char *keys[UNSPOOL_TRACE_FIELDS_MAX];
+    size_t count = 0;
+    for (; *fields && count < UNSPOOL_TRACE_FIELDS_MAX; count++) {
+        size_t length = strcspn(fields, ",");
+        char *name = must_have(strndup(fields, length));
+        keys[count] = choose_key(name, keys, count);
+        free(name);
+        fputs(count > 0 ? "," : "", out);
+        cli_put_json_string(out, keys[count]);
+        fprintf(out, ":%" PRIu64, values[count]);
+        fields += length + (fields[length] == ',');
+    }
+    while (count > 0)
+        free(keys[--count]);
+}
+
 /* Writes an instant, with `values` under the names in `fields`, and its stack. */
 static void put_instant(struct timeline *timeline, const unspool_event *event, const char *name,
                         const char *fields, const uint64_t *values)
@@ -116,19 +153,10 @@ static void put_instant(struct timeline *timeline, const unspool_event *event, c
     const struct profile *profile = timeline->profile;
     put_start(timeline, 'i', &(struct track){event->pid, event->tid, 0, event->time}, name);
     fprintf(out, ",\"s\":\"%c\",\"args\":{", event->type == UNSPOOL_EVENT_MARKER ? 'g' : 't');
-    const char *separator = "";
-    for (size_t i = 0; *fields && i < UNSPOOL_TRACE_FIELDS_MAX; i++, separator = ",") {
-        size_t length = strcspn(fields, ",");
-        char *field = must_have(strndup(fields, length));
-        fputs(separator, out);
-        cli_put_json_string(out, field);
-        fprintf(out, ":%" PRIu64, values[i]);
-        free(field);
-        fields += length + (fields[length] == ',');
-    }
+    put_fields(out, fields, values);
     uint32_t node = event->stack ? stack_node(profile, event) : 0;
     if (node)
-        fprintf(out, "%s\"stack\":[", separator);
+        fprintf(out, "%s\"" STACK_KEY "\":[", *fields ? "," : "");
     for (; node; node = profile->nodes.items[node].parent) {
         cli_put_json_string(out, node_name(profile, node));
         fputc(profile->nodes.items[node].parent ? ',' : ']', out);

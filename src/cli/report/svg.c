@@ -1,6 +1,7 @@
 /* The flame graph: one SVG file that needs nothing else. Each box is an <svg> of its own, placed in
  * percent, so that it clips its name and follows the window's width even with no script. */
 #include "cli/cli.h"
+#include "cli/draft.h"
 #include "cli/report/profile.h"
 
 #include <inttypes.h>
@@ -163,12 +164,10 @@ static void put_heading(FILE *out, const struct profile *profile)
     fputs("<text id=\"heading\" x=\"6\" y=\"20\">", out);
     put_raw_text(out, profile->command ? profile_string(profile, profile->command) : profile->path);
     fputs("</text>\n<text id=\"summary\" x=\"6\" y=\"39\">", out);
-    char *summary = NULL;
-    size_t size;
-    FILE *stream = must_have(open_memstream(&summary, &size));
-    view_summary(stream, profile, "");
-    fclose(stream);
-    for (const char *at = must_have(summary); at[1]; at++) {
+    struct draft draft;
+    view_summary(must_have(draft_open(&draft)), profile, "");
+    char *summary = must_have(draft_close(&draft));
+    for (const char *at = summary; at[1]; at++) {
         if (*at == '\n')
             fputs(" &#183; ", out);
         else

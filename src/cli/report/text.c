@@ -1,5 +1,6 @@
 /* The views that are plain text: the summary, the table of functions, and folded stacks. */
 #include "cli/cli.h"
+#include "cli/draft.h"
 #include "cli/report/profile.h"
 
 #include <inttypes.h>
@@ -8,12 +9,9 @@
 
 char *text_label(const char *text)
 {
-    char *label = NULL;
-    size_t size;
-    FILE *stream = must_have(open_memstream(&label, &size));
-    cli_put_text(stream, text);
-    fclose(stream);
-    return must_have(label);
+    struct draft label;
+    cli_put_text(must_have(draft_open(&label)), text);
+    return must_have(draft_close(&label));
 }
 
 static const char *plural(uint64_t count, const char *ending)
