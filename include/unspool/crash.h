@@ -44,7 +44,7 @@ typedef struct unspool_crash_options {
  * that it had before, or has its default effect. `options` may be NULL. A second call
  * replaces the options.
  *
- * Returns 0, or a negative unspool_error.
+ * Returns 0, or a negative unspool_error. After an error some of the signals may have the handler.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_crash_install(const unspool_crash_options *options);

@@ -97,7 +97,8 @@ UNSPOOL_API size_t unspool_ring_calls(unspool_call *calls, size_t capacity);
  * print.h. `flags` may hold UNSPOOL_PRINT_RAW. It calls no allocator, and takes up to 32 KiB of
  * stack.
  *
- * Returns 0, or a negative unspool_error.
+ * Returns 0, UNSPOOL_ERROR_LIMIT or UNSPOOL_ERROR_NO_MEMORY if this thread was refused a ring at
+ * its first note, or another negative unspool_error.
  *
  * Async-signal-safe. */
 UNSPOOL_API int unspool_ring_print(int descriptor, unsigned flags);
@@ -105,7 +106,7 @@ UNSPOOL_API int unspool_ring_print(int descriptor, unsigned flags);
 /* Gives the lines that unspool_ring_print would print, with C++ names demangled. `*lines` becomes
  * an array that ends in NULL. The strings are in the same block, so one call of free releases all.
  *
- * Returns the number of lines, or a negative unspool_error.
+ * Returns the number of lines, or an error as unspool_ring_print does.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_ring_strings(unsigned flags, char ***lines);

@@ -189,7 +189,7 @@ static void apply_options(const unspool_crash_options *options)
         options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MILLISECONDS;
 }
 
-static void hook_signals(void)
+static int hook_signals(void)
 {
     struct sigaction action = {.sa_sigaction = handle_crash,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -199,10 +199,14 @@ static void hook_signals(void)
     for (size_t i = 0; i < CRASH_SIGNALS; i++) {
         int number = crash_signals[i].number;
         /* To hook a signal twice could chain us, through a later handler, to ourselves. */
-        if (!hooked[i] && sigaction(number, NULL, &previous[i]) == 0 &&
-            previous[i].sa_handler != SIG_IGN)
-            hooked[i] = sigaction(number, &action, NULL) == 0;
+        if (hooked[i])
+            continue;
+        if (sigaction(number, NULL, &previous[i]) != 0 ||
+            (previous[i].sa_handler != SIG_IGN && sigaction(number, &action, NULL) != 0))
+            return system_error(-errno);
+        hooked[i] = previous[i].sa_handler != SIG_IGN;
     }
+    return 0;
 }
 
 int unspool_crash_install(const unspool_crash_options *user_options)
@@ -219,7 +223,7 @@ int unspool_crash_install(const unspool_crash_options *user_options)
     error = reserve_memory(options.flags);
     if (error == 0) {
         apply_options(&options);
-        hook_signals();
+        error = hook_signals();
     }
     atomic_store(&reporter, 0);
     return error;

@@ -162,7 +162,7 @@ int unspool_exception_set_frames(const unspool_frame *frames, size_t count, int 
 void raise_print(struct printer *printer, const char *heading, unsigned flags)
 {
     const struct raise_buffer *buffer = own_buffer;
-    if (!buffer || buffer->count == 0)
+    if (!buffer || (buffer->count == 0 && buffer->stop == 0))
         return;
     if (heading)
         printer_say(printer, heading);

@@ -26,8 +26,9 @@ char *signal_stack_map(void)
 int unspool_crash_attach_thread(void)
 {
     stack_t stack = {0};
-    if (system_call(SYS_sigaltstack, NULL, &stack) == 0 && !(stack.ss_flags & SS_DISABLE))
-        return 0;
+    long result = system_call(SYS_sigaltstack, NULL, &stack);
+    if (result < 0 || !(stack.ss_flags & SS_DISABLE))
+        return result < 0 ? system_error(result) : 0;
     if (!tenancy_reserve(&stacks))
         return UNSPOOL_ERROR_NO_MEMORY;
     char **slot = (char **)tenancy_claim(&stacks);
@@ -38,6 +39,6 @@ int unspool_crash_attach_thread(void)
     if (!*slot)
         return UNSPOOL_ERROR_NO_MEMORY;
     stack = (stack_t){.ss_sp = *slot, .ss_size = SIGNAL_STACK_SIZE};
-    long result = system_call(SYS_sigaltstack, &stack, NULL);
+    result = system_call(SYS_sigaltstack, &stack, NULL);
     return result < 0 ? system_error(result) : 0;
 }

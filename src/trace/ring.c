@@ -18,25 +18,27 @@ static _Atomic size_t shown_length; /* The last length that was not 0. */
 /* A slot holds only a pointer, so that address space too is taken a ring at a time. */
 static struct tenancy rings = {.capacity = UNSPOOL_RING_THREADS_MAX, .slot_size = sizeof(void *)};
 
-/* Where the notes of threads that got no ring go. It is never shown. */
-static struct unspool_ring overflow;
+/* Where the notes of threads that got no ring go, by the reason. They are never shown. */
+static struct unspool_ring past_limit, without_memory;
 
 static struct unspool_ring *claim_ring(void)
 {
-    _Atomic(struct unspool_ring *) *slot = tenancy_reserve(&rings) ? tenancy_claim(&rings) : NULL;
-    if (slot && !atomic_load(slot))
+    if (!tenancy_reserve(&rings))
+        return &without_memory;
+    _Atomic(struct unspool_ring *) *slot = tenancy_claim(&rings);
+    if (!slot)
+        return &past_limit;
+    if (!atomic_load(slot))
         atomic_store(slot, pages_map(sizeof(struct unspool_ring)));
-    return slot ? atomic_load(slot) : NULL;
+    return atomic_load(slot) ? atomic_load(slot) : &without_memory;
 }
 
 void unspool_ring_attach(uint64_t entry)
 {
     /* Until this thread has its ring, a handler that interrupts must not look for a second. */
-    unspool_ring_current = &overflow;
+    unspool_ring_current = &without_memory;
     atomic_signal_fence(memory_order_seq_cst);
     struct unspool_ring *ring = claim_ring();
-    if (!ring)
-        return;
     __atomic_store_n(&ring->entries[0], entry, __ATOMIC_RELAXED);
     __atomic_store_n(&ring->entries[UNSPOOL_RING_CALLS_MAX - 1], 0, __ATOMIC_RELAXED);
     __atomic_store_n(&ring->count, 1, __ATOMIC_RELAXED);
@@ -57,13 +59,17 @@ int unspool_ring_enable(size_t count)
 struct ring_view ring_view_take(void)
 {
     const struct unspool_ring *ring = unspool_ring_current;
-    if (!ring || ring == &overflow)
+    if (!ring)
         return (struct ring_view){0};
+    if (ring == &past_limit || ring == &without_memory)
+        return (struct ring_view){.error = ring == &past_limit ? UNSPOOL_ERROR_LIMIT
+                                                               : UNSPOOL_ERROR_NO_MEMORY};
     size_t length = atomic_load_explicit(&shown_length, memory_order_relaxed);
     /* On a 32-bit host the count wraps, and then only the last entry tells that the ring is full.
      */
     bool is_full = ring->entries[UNSPOOL_RING_CALLS_MAX - 1] != 0;
-    return (struct ring_view){ring, ring->count, is_full ? length : min_size(ring->count, length)};
+    return (struct ring_view){ring, ring->count, is_full ? length : min_size(ring->count, length),
+                              0};
 }
 
 unspool_call ring_view_call(const struct ring_view *view, size_t age)

@@ -9,6 +9,7 @@ struct ring_view {
     const struct unspool_ring *ring;
     size_t end;
     size_t count;
+    int error; /* Why this thread was refused a ring, or 0. */
 };
 
 struct ring_view ring_view_take(void);

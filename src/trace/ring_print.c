@@ -36,6 +36,8 @@ void ring_print(struct printer *printer, void *unused)
 {
     (void)unused;
     struct ring_view view = ring_view_take();
+    if (printer->error == 0)
+        printer->error = view.error;
     for (size_t age = 0; age < view.count; age++) {
         unspool_call call = ring_view_call(&view, age);
         if (call.function)

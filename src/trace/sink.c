@@ -31,6 +31,7 @@ static struct {
     /* A store of SINK_READY releases the members below to the load in sink_append. */
     _Atomic(enum sink_state) state;
     int descriptor;
+    bool is_unreleased; /* The descriptor is that of a log that has ended. */
     struct file_stamp stamp;
     unsigned flags;
     /* Atomic only because a writer that has outlived its log may still read it. */
@@ -52,12 +53,30 @@ const char *sink_path(void)
     return sink.path;
 }
 
+static bool is_our_stamp(const struct file_stamp *stamp)
+{
+    return stamp->device == sink.stamp.device && stamp->inode == sink.stamp.inode;
+}
+
 /* The program may have closed our descriptor, and opened a file of its own under that number. */
 static bool is_our_file(int descriptor)
 {
     struct file_stamp stamp;
     return descriptor >= 0 && file_stamp_descriptor(descriptor, &stamp) == 0 &&
-           stamp.device == sink.stamp.device && stamp.inode == sink.stamp.inode;
+           is_our_stamp(&stamp);
+}
+
+/* A descriptor that is open but cannot be examined just now is left for the next log to close. */
+static void release_descriptor(void)
+{
+    struct file_stamp stamp;
+    int error = file_stamp_descriptor(sink.descriptor, &stamp);
+    if (!error && is_our_stamp(&stamp))
+        system_close(sink.descriptor);
+    sink.is_unreleased = error && error != UNSPOOL_ERROR_UNSUPPORTED &&
+                         system_call(SYS_fcntl, sink.descriptor, F_GETFD) != -EBADF;
+    if (!sink.is_unreleased)
+        sink.descriptor = -1;
 }
 
 /* Returns a descriptor or a negative unspool_error. */
@@ -154,6 +173,9 @@ static int adopt_file(int descriptor, int (*prepare)(void))
     if (error) {
         if (descriptor >= 0)
             system_close(descriptor);
+        /* Left empty, the file would keep the next log from its name. */
+        if (descriptor >= 0 && !(sink.flags & UNSPOOL_TRACE_JOIN))
+            system_call(SYS_unlinkat, AT_FDCWD, sink.path, 0);
         sink.descriptor = -1;
         sink.path[0] = '\0';
     }
@@ -173,6 +195,8 @@ static NOINLINE int create_file(void)
 
 int sink_open(const char *pattern, unsigned flags)
 {
+    if (sink.is_unreleased)
+        release_descriptor();
     struct text copy = text_over(sink.pattern, sizeof sink.pattern);
     text_add(&copy, pattern);
     sink.flags = flags;
@@ -247,9 +271,7 @@ int sink_close(bool whole)
         system_call(SYS_flock, sink.descriptor, LOCK_UN);
     if (whole && !(sink.flags & UNSPOOL_TRACE_JOIN))
         whole = sink_append(&end, 1) == 0;
-    if (is_our_file(sink.descriptor))
-        system_close(sink.descriptor);
-    sink.descriptor = -1;
+    release_descriptor();
     atomic_store_explicit(&sink.state, SINK_FAILED, memory_order_relaxed);
     return whole ? 0 : UNSPOOL_ERROR_IO;
 }

@@ -1,160 +1,26 @@
-/* Fails each system call of a job in turn, by tracing a child. The job must give an error or the
- * right answer, leak nothing, and give the right answer once the failures stop. */
-#include <errno.h>
-#include <fcntl.h>
+/* Walks, names and address spaces, with each system call and allocation failed in turn. */
+#include <link.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "faults/injector.h"
 #include "faults/survey.h"
 #include "support/live.h"
 #include "unspool/remote.h"
 #include "unspool/symbol.h"
 
-struct job {
-    void (*prepare)(void); /* May be NULL. */
-    bool (*run)(void);     /* Returns whether it found the whole answer. */
-    bool keeps_memory;     /* It leaves what it has learned with this process's modules. */
-};
-
-/* Which calls fail. They are counted from 0. */
-struct plan {
-    long first;
-    long last;
-    int error;
-    bool hides_proc; /* Instead, every call that names a file in /proc does. */
-};
-
-struct tally {
-    long calls;
-    long failed;
-    long pages;
-    long descriptors;
-};
-
-/* The library never makes this call, so it can mark where the job starts and ends. */
-static void mark(void)
+/* After a failed read, a module is read in another way, which takes one more block of an arena. */
+static void fail_survey(void (*prepare)(void), bool (*run)(void))
 {
-    syscall(SYS_getppid);
-}
-
-static _Noreturn void run_child(const struct job *job, const struct plan *plan)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (job->prepare)
-        job->prepare();
-    CHECK(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
-    raise(SIGSTOP);
-    mark();
-    bool is_whole = job->run();
-    mark();
-    CHECK(is_whole || !plan->hides_proc);
-    if (!plan->hides_proc && !job->run())
-        FAIL("the failure outlasted its cause");
-    _exit(0);
-}
-
-static bool names_proc(pid_t child, const struct user_regs_struct *call)
-{
-    bool is_at = call->orig_rax == SYS_openat || call->orig_rax == SYS_readlinkat ||
-                 call->orig_rax == SYS_newfstatat;
-    if (!is_at && call->orig_rax != SYS_stat)
-        return false;
-    long start = ptrace(PTRACE_PEEKDATA, child, is_at ? call->rsi : call->rdi, NULL);
-    return memcmp(&start, "/proc/", strlen("/proc/")) == 0;
-}
-
-/* Those that give something back are spared, as are the survey's own. */
-static bool should_fail(pid_t child, const struct user_regs_struct *call, const struct plan *plan,
-                        struct tally *tally)
-{
-    if (call->orig_rax == SYS_close || call->orig_rax == SYS_munmap || call->orig_rax == SYS_kill ||
-        call->orig_rax == SYS_rt_sigreturn)
-        return false;
-    long index = tally->calls++;
-    return plan->hides_proc ? names_proc(child, call) : index >= plan->first && index <= plan->last;
-}
-
-static void count_resources(const struct user_regs_struct *call, struct tally *tally)
-{
-    long pages = (long)((call->rsi + PAGE_SIZE - 1) / PAGE_SIZE);
-    if ((long)call->rax < 0)
-        return;
-    tally->pages += call->orig_rax == SYS_mmap ? pages : call->orig_rax == SYS_munmap ? -pages : 0;
-    tally->descriptors += (call->orig_rax == SYS_openat) + 2 * (call->orig_rax == SYS_pipe2) -
-                          (call->orig_rax == SYS_close);
-}
-
-/* Runs to the child's next entry to a system call or exit from one. Returns false if it ends. */
-static bool next_stop(pid_t child, struct user_regs_struct *call, int *status)
-{
-    for (long signal = 0;; signal = WSTOPSIG(*status)) {
-        CHECK(ptrace(PTRACE_SYSCALL, child, NULL, signal) == 0);
-        CHECK_EQUAL(waitpid(child, status, 0), child);
-        if (!WIFSTOPPED(*status))
-            return false;
-        if (WSTOPSIG(*status) == (SIGTRAP | 0x80))
-            return ptrace(PTRACE_GETREGS, child, NULL, call) == 0;
-    }
-}
-
-static struct tally run_plan(const struct job *job, struct plan plan)
-{
-    pid_t child = fork();
-    if (child == 0)
-        run_child(job, &plan);
-    int status;
-    CHECK(waitpid(child, &status, 0) == child && WIFSTOPPED(status));
-    CHECK(ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD) == 0);
-
-    struct tally tally = {0};
-    struct user_regs_struct call;
-    long last_failed = -1;
-    int marks = 0;
-    while (marks < 2 && next_stop(child, &call, &status)) {
-        marks += call.orig_rax == SYS_getppid;
-        bool in_job = marks == 1 && call.orig_rax != SYS_getppid;
-        bool fails = in_job && should_fail(child, &call, &plan, &tally);
-        if (fails) {
-            last_failed = (long)call.orig_rax;
-            call.orig_rax = (unsigned long long)-1;
-            ptrace(PTRACE_SETREGS, child, NULL, &call);
-        }
-        if (!next_stop(child, &call, &status))
-            break;
-        if (fails) {
-            call.rax = (unsigned long long)-plan.error;
-            ptrace(PTRACE_SETREGS, child, NULL, &call);
-            tally.failed++;
-        } else if (in_job) {
-            count_resources(&call, &tally);
-        }
-    }
-    if (WIFSTOPPED(status))
-        CHECK(ptrace(PTRACE_DETACH, child, NULL, NULL) == 0 && waitpid(child, &status, 0) == child);
-
-    if (status != 0 || tally.descriptors != 0 || (tally.pages != 0 && !job->keeps_memory))
-        FAIL("failing calls %ld to %ld (the last was number %ld) with %s: status %#x, and %ld "
-             "descriptors and %ld pages are left",
-             plan.first, plan.last, last_failed, strerror(plan.error), status, tally.descriptors,
-             tally.pages);
-    return tally;
-}
-
-/* Fails each call alone, and then each with all that follow it. */
-static void fail_in_turn(const struct job *job)
-{
-    long calls = run_plan(job, (struct plan){.first = -1, .last = -1}).calls;
-    CHECK(calls >= 3);
-    for (long i = 0; i < calls; i++) {
-        run_plan(job, (struct plan){.first = i, .last = i, .error = ENOMEM});
-        run_plan(job, (struct plan){.first = i, .last = INT32_MAX, .error = EMFILE});
-    }
+    fail_in_turn(&(struct job){prepare, run, .keeps_memory = true, .spare_pages = 16});
 }
 
 static void load_with_build_id(void)
@@ -175,19 +41,18 @@ static bool walk_and_name(void)
 
 static void a_walk_through_a_plugin(void)
 {
-    fail_in_turn(&(struct job){load_with_build_id, walk_and_name, .keeps_memory = true});
+    fail_survey(load_with_build_id, walk_and_name);
 }
 
 static void a_walk_through_a_plugin_with_no_build_id(void)
 {
-    fail_in_turn(&(struct job){load_without_build_id, walk_and_name, .keeps_memory = true});
+    fail_survey(load_without_build_id, walk_and_name);
 }
 
 static void a_walk_has_every_frame_and_name_without_proc(void)
 {
-    const struct plan plan = {.error = ENOENT, .hides_proc = true};
-    long failed = run_plan(&(struct job){load_with_build_id, walk_and_name, true}, plan).failed;
-    failed += run_plan(&(struct job){load_without_build_id, walk_and_name, true}, plan).failed;
+    long failed = fail_calls_on_proc(&(struct job){.prepare = load_with_build_id, walk_and_name});
+    failed += fail_calls_on_proc(&(struct job){.prepare = load_without_build_id, walk_and_name});
     CHECK(failed > 0);
 }
 
@@ -287,7 +152,135 @@ static void a_live_process(void)
 
 static void a_resize_of_the_cache(void)
 {
-    fail_in_turn(&(struct job){load_with_build_id, resize_cache, .keeps_memory = true});
+    fail_survey(load_with_build_id, resize_cache);
+}
+
+/* A child with our addresses, which waits under a frame that returns to `resting_return`. */
+static pid_t target;
+static uintptr_t resting_return;
+
+static KEEP void rest(void)
+{
+    resting_return = RETURN_ADDRESS();
+    int ready[2];
+    CHECK(pipe(ready) == 0 && (target = fork()) >= 0);
+    if (target == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PTRACER, getppid());
+    }
+    close(ready[1]);
+    while (target == 0)
+        pause();
+    CHECK(read(ready[0], &(char){0}, 1) == 0);
+    close(ready[0]);
+}
+
+/* A walk may stop early, but not with a claim to be whole, and CFI must not mislead it. */
+static bool walk_target(unspool_cursor *cursor)
+{
+    unspool_frame frames[32];
+    int stop;
+    size_t count = unspool_cursor_backtrace(cursor, frames, LENGTH(frames), &stop);
+    size_t at = 0;
+    while (at < count && frames[at].pc != resting_return)
+        at++;
+    CHECK(at < count ? at <= 2 : count <= 2 && stop < 0);
+    return stop == 0;
+}
+
+static bool walk_threads(unspool_space *space)
+{
+    /* In a child's first run, ptrace may fail until the time is up. */
+    static int runs;
+    const unspool_threads_options options = {sizeof options, .timeout_ms = runs++ ? 60000 : 20};
+    unspool_threads *threads = NULL;
+    unspool_cursor cursor;
+    bool is_whole = unspool_threads_open(space, &options, &threads) == 0;
+    CHECK(!is_whole || unspool_threads_count(threads) == 1);
+    is_whole =
+        is_whole && unspool_cursor_init_thread(&cursor, threads, 0) == 0 && walk_target(&cursor);
+    unspool_threads_close(threads);
+    unspool_space_close(space);
+    return is_whole;
+}
+
+static char core_path[32];
+
+static bool walk_core(void)
+{
+    unspool_space *space;
+    return unspool_space_open_core(core_path, NULL, &space) == 0 && walk_threads(space);
+}
+
+static void a_core_file(void)
+{
+    rest();
+    FILE *core = tmpfile();
+    CHECK(core);
+    snprintf(core_path, sizeof core_path, "/proc/self/fd/%d", fileno(core));
+    char command[256];
+    snprintf(command, sizeof command,
+             "gdb -nx -batch-silent -readnever -iex 'set auto-load off' -iex 'set auto-solib-add "
+             "off' -p %d -ex 'gcore %s'",
+             target, core_path);
+    CHECK(system(command) == 0); /* NOLINT(cert-env33-c) */
+    fail_in_turn(&(struct job){.run = walk_core});
+}
+
+static struct user_regs_struct sampled_registers;
+static uint64_t sampled_stack[1024];
+static size_t sampled_size;
+
+static void sample_target(void)
+{
+    rest();
+    CHECK(ptrace(PTRACE_ATTACH, target, NULL, NULL) == 0 && waitpid(target, NULL, 0) == target);
+    CHECK(ptrace(PTRACE_GETREGS, target, NULL, &sampled_registers) == 0);
+    struct iovec ours = {sampled_stack, sizeof sampled_stack};
+    struct iovec theirs = {(void *)sampled_registers.rsp, sizeof sampled_stack};
+    sampled_size = (size_t)process_vm_readv(target, &ours, 1, &theirs, 1, 0);
+}
+
+static int add_code(struct dl_phdr_info *info, size_t size, void *space)
+{
+    (void)size;
+    int error = 0;
+    for (size_t i = 0; i < info->dlpi_phnum && !error; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        const uint64_t start = info->dlpi_addr + segment->p_vaddr;
+        const unspool_mapping mapping = {
+            .size = sizeof mapping,
+            .start = start,
+            .end = start + segment->p_memsz,
+            .offset = segment->p_offset,
+            .path = info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe",
+        };
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            error = unspool_space_add_mapping(space, &mapping);
+    }
+    return error;
+}
+
+static bool walk_snapshot(void)
+{
+    unspool_space *space;
+    unspool_cursor cursor;
+    if (unspool_space_open_snapshot(UNSPOOL_ARCH_X86_64, NULL, &space) != 0)
+        return false;
+    CHECK(unspool_cursor_init_user_registers(&cursor, space, &sampled_registers,
+                                             sizeof sampled_registers) == 0);
+    unspool_cursor_set_stack(&cursor, sampled_registers.rsp, sampled_stack, sampled_size);
+    bool is_whole = dl_iterate_phdr(add_code, space) == 0 && walk_target(&cursor);
+    /* This cuts a mapping in two. */
+    is_whole &= unspool_space_remove_mappings(space, resting_return, resting_return + 1) == 0;
+    unspool_space_close(space);
+    return is_whole;
+}
+
+static void a_snapshot(void)
+{
+    sample_target();
+    fail_in_turn(&(struct job){.run = walk_snapshot});
 }
 
 int main(int argc, char **argv)
@@ -300,6 +293,8 @@ int main(int argc, char **argv)
         LIVE_CASE(a_file_as_a_space),
         LIVE_CASE(a_live_process),
         LIVE_CASE(a_resize_of_the_cache),
+        LIVE_CASE(a_core_file),
+        LIVE_CASE(a_snapshot),
     };
     return live_main(argc, argv, cases, LENGTH(cases));
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "remote"), str(HERE.parent / "trace")]
 import eventlog
-from harness import CC, UNSPOOL, WORK, build, run, started
+from harness import CC, UNSPOOL, WORK, build, gcore, run, started
 
 
 def subject():

@@ -163,7 +163,8 @@ static void fill_the_disk(void)
 static void start_on_a_full_disk(void)
 {
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
-    exit(unspool_trace_start(NULL) != UNSPOOL_ERROR_IO);
+    const unspool_trace_options options = {.size = sizeof options, .path = "unborn"};
+    exit(unspool_trace_start(&options) != UNSPOOL_ERROR_IO || access("unborn", F_OK) == 0);
 }
 
 static void a_full_disk_cuts_the_log_and_spares_the_program(void **state)
