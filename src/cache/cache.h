@@ -75,6 +75,13 @@ static ALWAYS_INLINE bool cache_range_holds(const struct cache *cache, uint64_t 
            atomic_load_explicit(&cache->storage->range_floors[index], memory_order_acquire);
 }
 
+/* The words of an unspool_rule. */
+enum {
+    RULE_FIRST,
+    RULE_SECOND,
+    RULE_GENERATION
+};
+
 /* These two ask and tell a user's cache. They return false if none is plugged in. */
 bool plugin_get(struct cache *cache, uint64_t key, struct cache_hit *hit);
 bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);

@@ -4,5 +4,6 @@ libinternal_la_SOURCES += \
 	src/cache/cache.c \
 	src/cache/cache.h \
 	src/cache/plugin.c \
+	src/cache/plugin_call.c \
 	src/cache/table.c \
 	src/cache/table.h
