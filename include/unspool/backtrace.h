@@ -20,7 +20,7 @@ UNSPOOL_BEGIN_DECLS
 UNSPOOL_API size_t unspool_backtrace(void **pcs, size_t capacity, size_t skip, int *stop);
 
 /* As unspool_backtrace, from the ucontext_t that a signal handler receives. The first frame is the
- * interrupted one.
+ * interrupted one. With no context, `stop` receives UNSPOOL_ERROR_INVALID_ARGUMENT.
  *
  * Returns how many pcs it stored.
  *
@@ -38,10 +38,10 @@ UNSPOOL_API size_t unspool_backtrace_context(const void *context, void **pcs, si
 UNSPOOL_API size_t unspool_cursor_backtrace(unspool_cursor *cursor, unspool_frame *frames,
                                             size_t capacity, int *stop);
 
-/* Promises that `size` bytes at `base` are a stack that stays readable until this thread's next
- * call, so that its walks read them with no system call. A runtime calls it when it switches to a
- * fiber, or before it walks a suspended one. A size of 0 withdraws the promise. A thread's own
- * stack needs none.
+/* Promises that `size` bytes at `base` are a stack that stays readable until this thread calls
+ * this again, so that its walks read them with no system call. A runtime calls it when it switches
+ * to a fiber, or before it walks a suspended one. A size of 0 withdraws the promise. Only the top
+ * 1 GiB counts. A thread's own stack needs none.
  *
  * Async-signal-safe. */
 UNSPOOL_API void unspool_declare_stack(const void *base, size_t size);

@@ -10,13 +10,19 @@ UNSPOOL_BEGIN_DECLS
 #define UNSPOOL_CACHE_ENTRIES_MAX (1 << 20)
 
 /* What a cache stores: plain bytes that refer to nothing. A rule carries its own generation, so a
- * cache never has to be told of a flush. */
+ * cache never has to be told of a flush. It is good only for the space that put it, so two spaces
+ * must not share a cache's contents. */
 typedef struct unspool_rule {
     uint64_t opaque[3];
 } unspool_rule;
 
 /* A cache of the user's own. `get` and `put` run inside walks: on the local space that means on any
- * thread and in signal handlers, even in one that interrupts them. */
+ * thread and in signal handlers, even in one that interrupts them.
+ *
+ * Every call of `get` and `put` must return, and must not call unspool_cache_set. One that is left
+ * by longjmp, an exception or the end of its thread counts as running for ever, and so later calls
+ * of unspool_cache_set never return. While any cache but the built-in one is set, the same goes for
+ * a signal handler that jumps out of a walk. */
 typedef struct unspool_cache {
     size_t size; /* sizeof(unspool_cache) */
     void *data;
@@ -24,7 +30,7 @@ typedef struct unspool_cache {
     bool (*get)(void *data, uint64_t key, unspool_rule *rule);
     /* Offers a rule, which replaces any under the same key. The cache may drop it at any time. */
     void (*put)(void *data, uint64_t key, const unspool_rule *rule);
-    /* Runs once, when no walk uses the cache any more. May be NULL. */
+    /* Runs once the cache is replaced or its space closed, and no walk uses it. May be NULL. */
     void (*release)(void *data);
 } unspool_cache;
 
@@ -33,14 +39,15 @@ typedef struct unspool_cache_counters {
     uint64_t entries;   /* The built-in table's size limit now. */
     uint64_t misses;    /* Look-ups that had to read the tables. */
     uint64_t evictions; /* Live rules pushed out of the built-in table: a sign to grow it. */
-    uint64_t flushes;
+    uint64_t flushes;   /* Calls of unspool_cache_flush. */
     uint64_t reserved[4];
 } unspool_cache_counters;
 
 /* Makes the space use a copy of `*cache`, or the built-in cache if it is NULL, while others walk.
- * It waits until no walk uses the cache that it replaces, and then releases that one.
+ * It forgets every cached rule, waits for each call of `get` and `put` that is under way to return,
+ * and then releases the cache that it replaces.
  *
- * Returns 0, or a negative unspool_error.
+ * Returns 0, or a negative unspool_error, which leaves the old cache in use.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_cache_set(unspool_space *space, const unspool_cache *cache);
@@ -53,8 +60,9 @@ UNSPOOL_API int unspool_cache_set(unspool_space *space, const unspool_cache *cac
 UNSPOOL_API const unspool_cache *unspool_cache_none(void);
 
 /* Fills in `*cache` as a lock-free table in `size` bytes of the caller's memory, for
- * unspool_cache_set. An entry takes 32 bytes, and 192 bytes are always enough for one. The memory
- * is the caller's again once the cache has been replaced.
+ * unspool_cache_set. An entry takes 32 bytes, and up to 127 more are overhead. The number of
+ * entries is the largest power of two that fits, from 2 to UNSPOOL_CACHE_ENTRIES_MAX, so 192 bytes
+ * are always enough. The memory is the caller's again once the cache has been replaced.
  *
  * Returns the number of entries, or UNSPOOL_ERROR_INVALID_ARGUMENT if the memory is too small.
  *
@@ -62,7 +70,7 @@ UNSPOOL_API const unspool_cache *unspool_cache_none(void);
 UNSPOOL_API int unspool_cache_init_in_memory(unspool_cache *cache, void *memory, size_t size);
 
 /* Sets the size of the built-in cache, while others walk. It rounds `entries`, from 1 to
- * UNSPOOL_CACHE_ENTRIES_MAX, up to a power of two.
+ * UNSPOOL_CACHE_ENTRIES_MAX, up to a power of two, and forgets every cached rule.
  *
  * Returns the new size, or a negative unspool_error, which leaves the cache as it was.
  *

@@ -67,7 +67,7 @@ UNSPOOL_API void unspool_cursor_init(unspool_cursor *cursor);
 
 /* Starts a cursor in this process from a ucontext_t: a signal handler's third argument or, with
  * UNSPOOL_START_SUSPENDED, a saved context. The registers are copied, but their home is still the
- * context: unspool_cursor_set_register writes through to it.
+ * context: unspool_cursor_set_register writes through to it, but for the pc and the stack pointer.
  *
  * Returns 0, or UNSPOOL_ERROR_INVALID_ARGUMENT.
  *
@@ -124,7 +124,9 @@ UNSPOOL_API uint64_t unspool_cursor_pc(const unspool_cursor *cursor);
 
 /* Gives the frame's stack pointer alone.
  *
- * Returns it. After a step, it is the canonical frame address of the callee.
+ * Returns it. After a step by the tables, it is the canonical frame address of the callee, unless
+ * they give it a rule of its own. Where a frame record does not tell it, as on AArch64, it is only
+ * a lower bound.
  *
  * Async-signal-safe. */
 UNSPOOL_API uint64_t unspool_cursor_sp(const unspool_cursor *cursor);
@@ -136,9 +138,10 @@ UNSPOOL_API uint64_t unspool_cursor_sp(const unspool_cursor *cursor);
  * Async-signal-safe. */
 UNSPOOL_API unspool_space *unspool_cursor_space(const unspool_cursor *cursor);
 
-/* Tells where a step met UNSPOOL_ERROR_UNREADABLE or UNSPOOL_ERROR_END_OF_SNAPSHOT.
+/* Tells where a step last failed to read the stack. After UNSPOOL_ERROR_UNREADABLE or
+ * UNSPOOL_ERROR_END_OF_SNAPSHOT that is the cause. Otherwise it may be a fallback's failed try.
  *
- * Returns the address, or 0 if no step has.
+ * Returns the address, or 0 if no read has failed.
  *
  * Async-signal-safe. */
 UNSPOOL_API uint64_t unspool_cursor_fault_address(const unspool_cursor *cursor);
@@ -158,7 +161,8 @@ UNSPOOL_API int unspool_cursor_get_register(const unspool_cursor *cursor, int nu
  * unspool_cursor_resume delivers the value. The pc and the stack pointer change in the cursor
  * alone.
  *
- * Returns 0, or a negative unspool_error.
+ * Returns 0, UNSPOOL_ERROR_UNSUPPORTED if it is saved in a copy of the stack or in a space that
+ * cannot be written, or another negative unspool_error.
  *
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_cursor_set_register(unspool_cursor *cursor, int number, uint64_t value);
@@ -212,8 +216,8 @@ UNSPOOL_API bool unspool_cursor_is_trampoline(const unspool_cursor *cursor);
 
 /* Abandons the frames inside the cursor's, and goes on running there with its registers. No
  * destructor runs. If the walk left a signal handler, the signal mask and the interrupted frame's
- * other state come back as when the handler returns. The cursor must be in this process, and it
- * must have come here without a guess or an undeclared frame pointer.
+ * other state come back as when the handler returns. The cursor must be in this process, not on a
+ * copy of the stack, and it must have come here without a guess or an undeclared frame pointer.
  *
  * Returns only on failure, with a negative unspool_error.
  *
@@ -222,7 +226,7 @@ UNSPOOL_API int unspool_cursor_resume(const unspool_cursor *cursor, unsigned fla
 
 /* Names a method: "start", "cfi", "signal frame", "frame pointer", "guess" or "hook".
  *
- * Returns a static string, never NULL.
+ * Returns a static string, which is "unknown" for any other value.
  *
  * Async-signal-safe. */
 UNSPOOL_API const char *unspool_method_name(unspool_method method);

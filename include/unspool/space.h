@@ -15,11 +15,13 @@ typedef struct unspool_space unspool_space;
 
 /* An executable or shared library in an address space. */
 typedef struct unspool_module {
-    const char *path; /* "" if unknown. Valid while the module stays loaded. */
-    uint64_t start;   /* The lowest address that it maps. */
-    uint64_t end;     /* One past the highest. */
-    uint64_t bias;    /* An address less the bias is the address in the file. */
-    size_t build_id_size;
+    /* "" if unknown. Valid while the module stays loaded and, if it has no build ID, while its file
+     * stays unchanged. */
+    const char *path;
+    uint64_t start; /* Where its first segment starts, rounded down to 4 KiB. */
+    uint64_t end;   /* One past its last segment. Gaps between segments may hold other modules. */
+    uint64_t bias;  /* An address less the bias is the address in the file. */
+    size_t build_id_size; /* 0 if it has none. */
     uint8_t build_id[UNSPOOL_BUILD_ID_MAX];
     uint64_t reserved[2];
 } unspool_module;
