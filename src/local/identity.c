@@ -1,21 +1,25 @@
-/* A module's identity is its build ID. Without one it is its program headers, which prove only that
- * its tables are where they were, and the file that it came from. */
+/* A module's identity is its build ID, or else the serial number of its load. With neither it is
+ * its program headers, which prove only that its tables are where they were, and the file that it
+ * came from. */
 #include "local/identity.h"
 
 #include "base/hash.h"
 #include "base/peek.h"
 #include "base/system.h"
+#include "local/link_map.h"
 #include "local/path.h"
 
 /* The words of `identity`. */
 enum {
     PRINT_RANGE, /* The bytes that identify it: their offset from its start, and above that their
-                    size. */
+                    size. With IN_LINK_MAP the offset is from that. */
     PRINT,       /* Their hash. */
     LOADER_END,  /* Its end, as the loader reckons it. */
     LINK_MAP,
     FILE_PRINT, /* A hash of where it came from, or 0 until its path or file is first used. */
 };
+
+#define IN_LINK_MAP (UINT64_C(1) << 63)
 
 enum {
     HEADERS_PRINT_SIZE = 1024
@@ -47,25 +51,65 @@ static bool holds_this_library(const struct module_layout *layout)
     return range_holds(layout->start, layout->end, (uintptr_t)&holds_this_library);
 }
 
+static uint64_t range_of(uint64_t offset, size_t size)
+{
+    return (uint32_t)offset | (uint64_t)size << 32;
+}
+
+static size_t range_size(uint64_t range)
+{
+    return (uint16_t)(range >> 32);
+}
+
+static uint64_t range_address(uint64_t range, uint64_t start, const struct loaded_object *object)
+{
+    return (range & IN_LINK_MAP ? object->link_map : start) + (uint32_t)range;
+}
+
+/* Whatever is loaded there, it has a link_map and its first page is readable. */
+static bool can_read_in_place(uint64_t range)
+{
+    return (range & IN_LINK_MAP) ||
+           range_fits((uint32_t)range, range_size(range), SMALLEST_PAGE_SIZE);
+}
+
+/* A build ID is best, since the same library loaded again keeps its rules. But patchelf moves it
+ * out of the first page, and there each check would take a system call. Returns 0 if there is no
+ * proof. */
+static uint64_t find_proof(const struct module_layout *layout, const struct loaded_object *object)
+{
+    size_t size = layout->build_id.size;
+    uint64_t id = size ? range_of(layout->build_id_address - layout->start, size) : 0;
+    if (id && can_read_in_place(id))
+        return id;
+    /* A freed link_map keeps its number, so this takes a loader that names the present one. */
+    size_t serial = object->end ? link_map_serial_offset() : 0;
+    return serial ? range_of(serial, sizeof(uint64_t)) | IN_LINK_MAP : id;
+}
+
 int identity_record(struct module *module, const struct loaded_object *object,
                     const struct source *memory)
 {
     const struct module_layout *layout = &module->layout;
-    bool has_id = layout->build_id.size != 0;
-    uint64_t address = has_id ? layout->build_id_address : layout->header;
-    size_t size =
-        has_id ? layout->build_id.size : (size_t)min_u64(layout->headers_size, HEADERS_PRINT_SIZE);
-    set_word(module, PRINT_RANGE, (uint32_t)(address - layout->start) | (uint64_t)size << 32);
     set_word(module, LOADER_END, object->end);
     set_word(module, LINK_MAP, object->link_map);
     set_word(module, FILE_PRINT, 0);
+    module->lifetime = MODULE_LASTING;
     /* If this library goes, its cache goes with it. */
     if (object->is_lasting || holds_this_library(layout))
         return 0;
-    module->lifetime = has_id ? MODULE_CHECKED : MODULE_UNCERTAIN;
+    uint64_t range = find_proof(layout, object);
+    module->lifetime = range ? MODULE_CHECKED : MODULE_UNCERTAIN;
+    if (!range)
+        range = range_of(layout->header - layout->start,
+                         (size_t)min_u64(layout->headers_size, HEADERS_PRINT_SIZE));
+    uint64_t address = range_address(range, layout->start, object);
+    /* The ID that the layout holds, lest another library has come since that was read. */
+    bool is_id = layout->build_id.size != 0 && !(range & IN_LINK_MAP);
+    set_word(module, PRINT_RANGE, range);
     set_word(module, PRINT,
-             has_id ? hash_bytes(0, layout->build_id.bytes, size) | 1
-                    : print_by_copy(memory, address, size));
+             is_id ? hash_bytes(0, layout->build_id.bytes, range_size(range)) | 1
+                   : print_by_copy(memory, address, range_size(range)));
     return get_word(module, PRINT) ? 0 : UNSPOOL_ERROR_UNREADABLE;
 }
 
@@ -89,21 +133,20 @@ static bool is_from_same_file(struct module *module)
 bool identity_is_current(unspool_space *space, struct module *module, enum module_use use)
 {
     uint64_t start = atomic_load_explicit(&module->start, memory_order_acquire);
-    uint64_t offset = (uint32_t)get_word(module, PRINT_RANGE);
-    size_t size = (size_t)(get_word(module, PRINT_RANGE) >> 32);
+    uint64_t range = get_word(module, PRINT_RANGE);
     struct loaded_object object = {0};
     bool is_listed = loader_find((uintptr_t)start, &object) > 0;
     /* One that was found while it was being relocated has no end yet. */
     if (get_word(module, LOADER_END) != object.end || (is_listed && object.header != start))
         return false;
 
-    /* A live frame keeps whatever is loaded at this range from going, and its first page is sure to
-     * be readable. If the frame is a corrupt stack's invention, a quiet loader is our last guard.
-     */
-    bool is_safe = use == USE_LIVE_FRAME && is_listed &&
-                   range_fits(offset, size, SMALLEST_PAGE_SIZE) && loader_is_quiet();
-    uint64_t print = is_safe ? hash_bytes(0, pointer_to(start + offset), size) | 1
-                             : print_by_copy(&space->memory, start + offset, size);
+    /* A live frame keeps whatever is loaded at this range from going. If the frame is a corrupt
+     * stack's invention, a quiet loader is our last guard. */
+    bool is_safe =
+        use == USE_LIVE_FRAME && is_listed && can_read_in_place(range) && loader_is_quiet();
+    uint64_t address = range_address(range, start, &object);
+    uint64_t print = is_safe ? hash_bytes(0, pointer_to(address), range_size(range)) | 1
+                             : print_by_copy(&space->memory, address, range_size(range));
     if (print != get_word(module, PRINT))
         return false;
     if (use != USE_NAMES)

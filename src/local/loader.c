@@ -47,9 +47,21 @@ struct dl_find_object {
 #endif
 
 #ifdef __GLIBC__
-static const bool loader_can_unload = true;
+static const bool dlclose_unloads = true;
+
+#pragma weak _r_debug
+static const struct r_debug *exported_debug_list(void)
+{
+    return &_r_debug;
+}
 #else
-static const bool loader_can_unload = false; /* musl's dlclose does nothing. */
+static const bool dlclose_unloads = false; /* musl's does nothing. */
+
+extern __attribute__((weak)) struct r_debug *_dl_debug_addr;
+static const struct r_debug *exported_debug_list(void)
+{
+    return &_dl_debug_addr ? _dl_debug_addr : NULL;
+}
 #endif
 
 /* These are the same whoever works them out, so they need no ordering. Not starting at 0 keeps them
@@ -94,7 +106,9 @@ static uintptr_t get_program_header(void)
     return header;
 }
 
-/* DT_DEBUG is the way: a program that names _r_debug gets a copy, which goes stale. */
+/* DT_DEBUG comes first: a program that names _r_debug gets a copy, which goes stale. But there is
+ * none in a static program or a read-only dynamic section. And when musl's loader is run as a
+ * command, AT_PHDR goes on describing the loader. */
 static const struct r_debug *find_debug_list(void)
 {
     const ElfW(Phdr) *segments = pointer_to(system_auxiliary(AT_PHDR));
@@ -110,7 +124,7 @@ static const struct r_debug *find_debug_list(void)
             if (entry->d_tag == DT_DEBUG)
                 return pointer_to(entry->d_un.d_ptr);
     }
-    return NULL;
+    return exported_debug_list();
 }
 
 static const volatile struct r_debug *get_debug_list(void)
@@ -132,24 +146,24 @@ bool loader_is_quiet(void)
     return true;
 }
 
-static bool is_interpreter(const struct link_map *map, const volatile struct r_debug *list)
-{
-    return map->l_addr == list->r_ldbase;
-}
-
 /* The loader is itself an object of start-up, and dlopen only appends, so all before it are too.
  * Those of start-up that come after it cannot be told from the rest, and are merely checked. */
-static bool is_from_start_up(uintptr_t link_map)
+const struct link_map *loader_next_from_start_up(const struct link_map *map)
 {
     const volatile struct r_debug *list = get_debug_list();
-    if (!list || list->r_ldbase == 0)
-        return false;
-    for (const struct link_map *map = list->r_map; map; map = map->l_next) {
+    if (!list)
+        return NULL;
+    if (!map)
+        return list->r_map;
+    /* A static program has no loader. */
+    return list->r_ldbase == 0 || map->l_addr == list->r_ldbase ? NULL : map->l_next;
+}
+
+static bool is_from_start_up(uintptr_t link_map)
+{
+    for (const struct link_map *map = NULL; (map = loader_next_from_start_up(map));)
         if ((uintptr_t)map == link_map)
             return true;
-        if (is_interpreter(map, list))
-            break;
-    }
     return false;
 }
 
@@ -225,14 +239,16 @@ static uintptr_t find_header(const struct link_map *map, uintptr_t address)
     return 0;
 }
 
-/* With _dl_find_object, the list adds only an object whose IFUNC resolvers are running. That is not
- * worth a search at every frame of a JIT, so a granule of addresses that fails one gets no more. */
+/* Where _dl_find_object knows of nothing, the list adds only an object whose IFUNC resolvers are
+ * running. That is not worth a search at every frame of a JIT, so a granule of addresses that fails
+ * one gets no more. */
 static int suggest_from_list(uintptr_t address, struct loaded_object *object)
 {
     uintptr_t granule = (address >> VACANT_GRANULE_BITS) + 1;
     _Atomic uintptr_t *vacant = &vacant_granules[granule % VACANT_GRANULES];
     if (address < SMALLEST_PAGE_SIZE ||
-        (loader_find_object && atomic_load_explicit(vacant, memory_order_relaxed) == granule))
+        (atomic_load_explicit(vacant, memory_order_relaxed) == granule &&
+         loader_find(address, object) == 0))
         return 0;
     struct link_map map = {0};
     *object = (struct loaded_object){.link_map = search_list(address, &map)};
@@ -246,8 +262,8 @@ static int suggest_from_find_object(uintptr_t address, struct loaded_object *obj
 {
     if (loader_find(address, object) <= 0)
         return 0;
-    /* For a program with gaps it gives one segment, whose start is no header. A program's entry is
-     * the head of the list, and in a static one it is the only entry without dlopen. */
+    /* For a program or a loader with gaps it gives one segment, whose start is no header. Later
+     * attempts find those. A program's entry is the head of the list. */
     const volatile struct r_debug *list = get_debug_list();
     bool is_program =
         list ? object->link_map == (uintptr_t)list->r_map : !starts_with_magic(object->header);
@@ -255,7 +271,14 @@ static int suggest_from_find_object(uintptr_t address, struct loaded_object *obj
            object->header != system_auxiliary(AT_SYSINFO_EHDR);
 }
 
-int loader_suggest(uintptr_t address, unsigned attempt, struct loaded_object *object)
+/* Even musl unloads what a dlopen has listed, if that fails. It has run none of it by then. */
+static bool is_all_kept(bool is_running)
+{
+    return !dlclose_unloads && (is_running || loader_is_quiet());
+}
+
+int loader_suggest(uintptr_t address, bool is_running, unsigned attempt,
+                   struct loaded_object *object)
 {
     if (attempt >= ATTEMPTS)
         return -1;
@@ -268,9 +291,11 @@ int loader_suggest(uintptr_t address, unsigned attempt, struct loaded_object *ob
                                          .is_vdso = attempt == AS_VDSO};
         return object->header != 0 && object->header <= address;
     }
+    bool was_kept = is_all_kept(is_running);
     int result = attempt == BY_FIND_OBJECT ? suggest_from_find_object(address, object)
                                            : suggest_from_list(address, object);
     if (result > 0)
-        object->is_lasting = !loader_can_unload || is_from_start_up(object->link_map);
+        object->is_lasting =
+            (was_kept && is_all_kept(is_running)) || is_from_start_up(object->link_map);
     return result;
 }

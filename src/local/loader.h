@@ -15,17 +15,24 @@ struct loaded_object {
 };
 
 struct dl_find_object;
+struct link_map;
 
-/* _dl_find_object, or NULL where the C library has none. Tests clear it to take the other path. */
+/* _dl_find_object, or NULL where the C library has none. A test may replace it. */
 extern int (*loader_find_object)(void *address, struct dl_find_object *result);
 
 /* Describes the `attempt`th object, from 0, that may hold `address`; its program headers decide.
- * Returns 1, 0 to skip that attempt, or -1 if there are no more. */
-int loader_suggest(uintptr_t address, unsigned attempt, struct loaded_object *object);
+ * `is_running` says that a thread has a frame there. Returns 1, 0 to skip that attempt, or -1 if
+ * there are no more. */
+int loader_suggest(uintptr_t address, bool is_running, unsigned attempt,
+                   struct loaded_object *object);
 
 /* Finds the bounds of the object at `address`. Returns 1, 0 if there is none, or -1 if this C
  * library cannot say so quickly. */
 int loader_find(uintptr_t address, struct loaded_object *object);
+
+/* Goes through objects that are sure to be from start-up, from the program to the loader itself.
+ * Start with NULL. Returns NULL at the end. */
+const struct link_map *loader_next_from_start_up(const struct link_map *map);
 
 /* Tells whether no dlopen or dlclose is changing the mappings now. */
 bool loader_is_quiet(void);

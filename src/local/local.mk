@@ -9,6 +9,8 @@ libinternal_la_SOURCES += \
 	src/local/hint.h \
 	src/local/identity.c \
 	src/local/identity.h \
+	src/local/link_map.c \
+	src/local/link_map.h \
 	src/local/loader.c \
 	src/local/loader.h \
 	src/local/local.h \

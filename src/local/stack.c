@@ -1,10 +1,11 @@
-/* Learns the bounds of the thread's own stack once, without pthread_getattr_np, which allocates. */
+/* Learns the bounds of the thread's own stack once. glibc's pthread_getattr_np would allocate. */
 #include "local/stack.h"
 
 #include "base/peek.h"
 #include "base/system.h"
 #include "unspool/backtrace.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -61,15 +62,42 @@ static NOINLINE uintptr_t find_stack_block(uintptr_t descriptor)
     return 0;
 }
 
+#ifdef __GLIBC__
+static uintptr_t find_thread_stack(uintptr_t *top)
+{
+    *top = (uintptr_t)pthread_self();
+    return find_stack_block(*top);
+}
+#else
+/* musl keeps the descriptor apart from most stacks that a program supplies. But it answers with no
+ * lock, memory or system call for any thread but the first, which has the process's ID. So has the
+ * child of a fork. */
+static uintptr_t find_thread_stack(uintptr_t *top)
+{
+    *top = (uintptr_t)pthread_self();
+    if (system_thread_id() == system_process_id())
+        return find_stack_block(*top);
+    pthread_attr_t attributes;
+    void *base = NULL;
+    size_t size = 0;
+    int saved = errno;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0)
+        pthread_attr_getstack(&attributes, &base, &size);
+    errno = saved;
+    *top = (uintptr_t)base + size;
+    return (uintptr_t)base;
+}
+#endif
+
 static void find_own_stack(uintptr_t running)
 {
     uintptr_t top = (uintptr_t)align_down(system_auxiliary(AT_EXECFN), sizeof(uintptr_t));
     uintptr_t room = FIRST_STACK_SIZE;
-    uintptr_t descriptor = (uintptr_t)pthread_self();
-    uintptr_t block = top - running < FIRST_STACK_SIZE ? 0 : find_stack_block(descriptor);
+    uintptr_t block_top;
+    uintptr_t block = top - running < FIRST_STACK_SIZE ? 0 : find_thread_stack(&block_top);
     if (block) {
-        top = descriptor;
-        room = min_size(descriptor - block, LARGEST_ROOM);
+        top = block_top;
+        room = min_size(top - block, LARGEST_ROOM);
     }
     thread_state.room = (uint32_t)min_size(room, top);
     thread_state.is_room_final = block != 0;

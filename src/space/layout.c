@@ -88,22 +88,65 @@ static int read_image(struct module_layout *layout, const struct arch *arch, con
     int error = read_layout(layout, arch, elf, elf->base - (first.address - first.offset));
     if (error)
         return error;
-    layout->header = elf->base;
     layout->headers_size = sizeof(Elf64_Ehdr) + elf->segments.size;
     read_loaded_build_id(layout, arch, elf);
     return 0;
 }
 
-int module_layout_from_memory(struct module_layout *layout, const unspool_space *space,
-                              const struct source *memory, uint64_t header)
+int module_open_image(const struct module_layout *layout, struct elf *elf,
+                      const struct source *memory, struct arena *arena)
+{
+    int error = elf_open_image(elf, memory, layout->header, arena);
+    if (error || !layout->segments)
+        return error;
+    return region_open(&elf->segments, memory, layout->segments, elf->segments.size, arena);
+}
+
+int module_layout_from_image(struct module_layout *layout, const unspool_space *space,
+                             const struct source *memory, uint64_t header, uint64_t segments)
 {
     struct arena temporary = {0};
     struct elf elf;
-    int error = elf_open_image(&elf, memory, header, &temporary);
+    layout->header = header;
+    layout->segments = segments;
+    int error = module_open_image(layout, &elf, memory, &temporary);
     if (!error)
         error = read_image(layout, space->arch, &elf);
+    layout->header = error ? 0 : header;
+    layout->segments = segments;
     arena_release(&temporary);
     return error;
+}
+
+int module_layout_from_memory(struct module_layout *layout, const unspool_space *space,
+                              const struct source *memory, uint64_t header)
+{
+    return module_layout_from_image(layout, space, memory, header, 0);
+}
+
+static NOINLINE bool is_in_loaded_page(const struct module_layout *layout, uint64_t address)
+{
+    struct elf elf;
+    struct elf_segment load;
+    if (module_open_image(layout, &elf, &source_own_memory, NULL) < 0)
+        return false;
+    for (uint32_t i = 0; elf_segment_at(&elf, i, &load); i++)
+        if (load.type == PT_LOAD &&
+            range_holds(align_down(load.address, SMALLEST_PAGE_SIZE),
+                        align_up(load.address + load.memory_size, SMALLEST_PAGE_SIZE),
+                        (uintptr_t)(address - layout->bias)))
+            return true;
+    return false;
+}
+
+/* What dlopen loads has its gaps reserved. */
+bool module_holds(const struct module *module, uint64_t address)
+{
+    const struct module_layout *layout = &module->layout;
+    if (!range_holds(layout->start, layout->end, address))
+        return false;
+    return !module->is_in_place || module->lifetime != MODULE_LASTING ||
+           address - layout->code.address < layout->code.size || is_in_loaded_page(layout, address);
 }
 
 int module_layout_from_file(struct module_layout *layout, const unspool_space *space,

@@ -18,6 +18,7 @@ struct module_layout {
     uint64_t bias;
     uint64_t header;       /* The ELF header, or 0 if the target's memory does not hold it. */
     uint64_t headers_size; /* From there to the end of the program headers. */
+    uint64_t segments; /* The program headers, or 0 if they are as far from it as in the file. */
     uint64_t entry;
     struct extent code;          /* From the first executable segment to the end of the last. */
     struct extent frame_header;  /* .eh_frame_hdr */
@@ -87,6 +88,18 @@ struct module {
  * negative unspool_error. */
 int module_layout_from_memory(struct module_layout *layout, const struct unspool_space *space,
                               const struct source *memory, uint64_t header);
+
+/* As that, with the program headers at `segments` unless it is 0. */
+int module_layout_from_image(struct module_layout *layout, const struct unspool_space *space,
+                             const struct source *memory, uint64_t header, uint64_t segments);
+
+/* Opens the image that a layout was filled from, as elf_open_image does. */
+int module_open_image(const struct module_layout *layout, struct elf *elf,
+                      const struct source *memory, struct arena *arena);
+
+/* Tells whether `address` is the module's. The kernel leaves the gaps between the segments of a
+ * program and its loader unmapped, so another library or generated code may be there. */
+bool module_holds(const struct module *module, uint64_t address);
 
 /* Fills a layout from a file that is loaded with `bias`. Its `header` is left 0. */
 int module_layout_from_file(struct module_layout *layout, const struct unspool_space *space,

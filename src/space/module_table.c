@@ -122,7 +122,7 @@ static bool try_acquire(unspool_space *space, struct module *module, uint64_t ad
 {
     if (!module || !seems_to_hold(module, address) || !change_known(module, REFERENCE))
         return false;
-    if (seems_to_hold(module, address)) {
+    if (module_holds(module, address)) {
         if (is_current(space, module, use))
             return true;
         module_retire(module);
@@ -232,8 +232,7 @@ static int discover(unspool_space *space, uint64_t address, enum module_use use,
     if (error)
         return error;
     error = space->backend->discover(space, address, use, *module);
-    const struct module_layout *layout = &(*module)->layout;
-    if (!error && address != ANYWHERE && !range_holds(layout->start, layout->end, address))
+    if (!error && address != ANYWHERE && !module_holds(*module, address))
         error = UNSPOOL_ERROR_NOT_FOUND;
     if (error)
         free_slot(*module);

@@ -96,7 +96,7 @@ static NOINLINE int open_by_segments(const struct module *module, const struct m
     if (file)
         return open_in_segments(module, &file->elf, bytes, start, section, arena);
     struct elf image;
-    int error = elf_open_image(&image, bytes, module->layout.header, arena);
+    int error = module_open_image(&module->layout, &image, bytes, arena);
     return error ? error : open_in_segments(module, &image, bytes, start, section, arena);
 }
 

@@ -2,11 +2,12 @@
 . "$SRCDIR/tests/support/test.sh"
 
 program=$WORK/layout
+source=layout.c
 
 # build COMPILER [FLAG...]
 build() {
     echo "$*"
-    "$@" -D_GNU_SOURCE -I"$SRCDIR/include" -I"$SRCDIR/tests" "$SRCDIR/tests/live/layout.c" \
+    "$@" -D_GNU_SOURCE -I"$SRCDIR/include" -I"$SRCDIR/tests" "$SRCDIR/tests/live/$source" \
         "$BUILDDIR/tests/support/.libs/liblive.a" "$BUILDDIR/static/libunspool.a" -o "$program"
 }
 
@@ -59,3 +60,17 @@ objcopy --only-keep-debug "$program" "$program.mini"
 xz "$program.mini"
 objcopy --strip-all --add-section .gnu_debugdata="$program.mini.xz" "$program"
 "$program" named
+
+source=modules.c
+mkdir "$WORK/.libs"
+gcc -O2 -D_GNU_SOURCE -DPLUGIN=1 -I"$SRCDIR/include" -I"$SRCDIR/tests" -shared -fPIC \
+    -Wl,-Ttext-segment=0x10100000 "$SRCDIR/tests/live/plugin.c" -o "$WORK/.libs/plugin1.so"
+
+echo "a library in a gap between the program's segments"
+build gcc -O2 -no-pie -Wl,-Ttext-segment=0x10000000,-z,max-page-size=0x200000
+LD_DEBUG=files expect_status 0 "$program" a_library_loaded_after_the_first_walk
+expect_match "$(cat "$WORK/err")" 'dynamic: 0x0*101[0-9a-f]{5} '
+
+echo "no DT_DEBUG, and no _dl_find_object"
+build gcc -O2 -fuse-ld=lld -Wl,-z,rodynamic,--wrap=_dl_find_object
+"$program" a_library_loaded_after_the_first_walk

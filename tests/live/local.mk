@@ -30,7 +30,9 @@ tests_live_plugin2_la_LDFLAGS = $(TEST_MODULE_FLAGS) -Wl,--build-id=0xb01d0002
 tests_live_plugin3_la_LDFLAGS = $(TEST_MODULE_FLAGS) -Wl,--build-id=none
 tests_live_plugin4_la_LDFLAGS = $(TEST_MODULE_FLAGS) -Wl,--build-id=none
 
-LIVE_TESTS += tests/live/modules tests/live/random_trees
+LIVE_TESTS += tests/live/libc tests/live/modules tests/live/random_trees
+tests_live_libc_LDADD = $(LIVE_LINK)
+EXTRA_tests_live_libc_DEPENDENCIES = $(LIVE_PLUGINS)
 tests_live_modules_LDADD = $(LIVE_LINK)
 tests_live_modules_LDFLAGS = -export-dynamic
 EXTRA_tests_live_modules_DEPENDENCIES = $(LIVE_PLUGINS)

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,16 +27,6 @@ static KEEP void walk_through_plugin(void)
     NO_TAIL_CALL();
 }
 
-static void plugin_copy(int number, int to)
-{
-    int from = open(live_plugin_path(number), O_RDONLY);
-    CHECK(from >= 0 && to >= 0);
-    char block[4096];
-    for (ssize_t size; (size = read(from, block, sizeof block)) > 0;)
-        CHECK(write(to, block, (size_t)size) == size);
-    close(from);
-}
-
 /* Loads a copy whose name is made from `template`, in the current folder. */
 static void plugin_open_copy(int number, char *template)
 {
@@ -43,17 +34,6 @@ static void plugin_open_copy(int number, char *template)
     plugin_copy(number, copy);
     close(copy);
     plugin_bind(&plugin, dlopen(template, RTLD_NOW), number);
-}
-
-/* Returns the descriptor, which is in the library's name. */
-static int plugin_open_in_memory(int number)
-{
-    char path[32];
-    int copy = memfd_create("plugin", 0);
-    plugin_copy(number, copy);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
-    plugin_bind(&plugin, dlopen(path, RTLD_NOW), number);
-    return copy;
 }
 
 static void a_library_loaded_after_the_first_walk(void)
@@ -109,8 +89,16 @@ static void a_path_with_spaces(void)
 
 static void a_library_in_a_memfd(void)
 {
-    close(plugin_open_in_memory(1));
+    close(plugin_open_copied(&plugin, plugin_copy_to_memory(1), 1));
     walk_through_plugin();
+}
+
+static void a_library_whose_headers_have_moved(void)
+{
+    for (int number = 1; number <= PLUGIN_COUNT; number++) {
+        plugin_open_patched(&plugin, number);
+        walk_through_plugin();
+    }
 }
 
 static void a_relative_path_after_chdir(void)
@@ -142,7 +130,7 @@ static void alternate_plugins(int first, bool one_path)
         plugin_entry *previous = plugin.enter;
         int copy = -1;
         if (one_path)
-            copy = plugin_open_in_memory(first + i % 2);
+            copy = plugin_open_copied(&plugin, plugin_copy_to_memory(first + i % 2), first + i % 2);
         else
             plugin_open(&plugin, first + i % 2);
         reused += plugin.enter == previous;
@@ -164,6 +152,45 @@ static void another_library_with_no_build_id(void)
 {
     alternate_plugins(3, false);
 }
+
+static void another_library_whose_headers_have_moved(void)
+{
+    for (int i = 0; i < 2 * PLUGIN_COUNT; i++) {
+        int copy = plugin_open_patched(&plugin, 1 + i % PLUGIN_COUNT);
+        walk_through_plugin();
+        CHECK(dlclose(plugin.handle) == 0);
+        close(copy);
+    }
+}
+
+#if __GLIBC_PREREQ(2, 35)
+#pragma weak _dl_find_object
+
+static uint64_t misses_in_walk;
+
+static KEEP void count_misses(uintptr_t unused)
+{
+    (void)unused;
+    unspool_cache_counters before, after;
+    unspool_cursor cursor;
+    unspool_cursor_init(&cursor);
+    unspool_cache_get_counters(unspool_space_local(), &before);
+    CHECK(unspool_step(&cursor) == 1 && unspool_step(&cursor) == 1);
+    unspool_cache_get_counters(unspool_space_local(), &after);
+    misses_in_walk = after.misses - before.misses;
+}
+
+static void a_library_with_no_build_id_is_cached(void)
+{
+    plugin_open(&plugin, 3);
+    plugin.enter(count_misses);
+    CHECK(misses_in_walk >= 2);
+    plugin.enter(count_misses);
+    /* qemu-user has no vDSO, which leaves this program too few objects to find serial numbers. */
+    bool has_serial = _dl_find_object && getauxval(AT_SYSINFO_EHDR);
+    CHECK(has_serial ? misses_in_walk == 0 : misses_in_walk <= 1);
+}
+#endif
 
 static void another_library_under_the_same_path(void)
 {
@@ -214,13 +241,16 @@ int main(int argc, char **argv)
         LIVE_CASE(a_library_replaced_on_disk),
         LIVE_CASE(a_path_with_spaces),
         LIVE_CASE(a_library_in_a_memfd),
+        LIVE_CASE(a_library_whose_headers_have_moved),
         LIVE_CASE(a_relative_path_after_chdir),
 #ifdef __GLIBC__
 #if __GLIBC_PREREQ(2, 35)
         LIVE_CASE(another_namespace),
+        LIVE_CASE(a_library_with_no_build_id_is_cached),
 #endif
         LIVE_CASE(another_library_at_the_same_address),
         LIVE_CASE(another_library_with_no_build_id),
+        LIVE_CASE(another_library_whose_headers_have_moved),
         LIVE_CASE(another_library_under_the_same_path),
         LIVE_CASE(an_unloaded_library_is_no_module),
 #if !defined(__arm__) && !defined(__riscv)

@@ -259,6 +259,13 @@ static void no_system_call_through_a_plugin(void)
     plugin.enter(check_warm_walks_make_no_system_call);
 }
 
+static void no_system_call_through_a_plugin_whose_build_id_has_moved(void)
+{
+    struct plugin plugin;
+    plugin_open_patched(&plugin, 1);
+    plugin.enter(check_warm_walks_make_no_system_call);
+}
+
 /* Reads a figure in KiB from a file such as /proc/self/status. */
 static long proc_figure(const char *path, const char *label)
 {
@@ -344,6 +351,7 @@ int main(int argc, char **argv)
         LIVE_CASE(no_system_call_on_a_threads_stack),
         LIVE_CASE(no_system_call_across_a_signal_frame),
         LIVE_CASE(no_system_call_through_a_plugin),
+        LIVE_CASE(no_system_call_through_a_plugin_whose_build_id_has_moved),
         LIVE_CASE(hundreds_of_threads_add_under_1_mib),
         LIVE_CASE(the_first_walk_needs_no_memory_or_descriptor),
     };
