@@ -2,7 +2,7 @@
 
 ACLOCAL_AMFLAGS = -I build-aux/m4
 
-WARNINGS = -Wall -Wextra -Wvla -Wshadow $(WERROR)
+WARNINGS = -Wall -Wextra -Wvla -Wshadow -Wno-psabi $(WERROR)
 # The sources use none of the macros that configure defines.
 DEFS =
 UNWIND_TABLES = -funwind-tables -fasynchronous-unwind-tables
