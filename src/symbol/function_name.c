@@ -1,35 +1,8 @@
-/* What any thread may ask of a module with no set-up: a function's name, and the .debug_frame that
- * only a search for debug files can find. */
+/* A function's name, which any thread may ask for with no set-up. */
 #include "unspool/symbol.h"
 
 #include "space/code.h"
-#include "symbol/elf_sections.h"
 #include "symbol/tables.h"
-
-struct attached_tables {
-    struct module_attachment attachment;
-    struct symbol_tables tables;
-};
-
-static const unspool_symbolizer_options default_options = {.size = sizeof default_options};
-
-static void attached_release(struct module_attachment *attachment)
-{
-    tables_release(&CONTAINER_OF(attachment, struct attached_tables, attachment)->tables);
-}
-
-static struct symbol_tables *tables_of(struct module *module)
-{
-    struct module_attachment *attachment = module_attachment(module, MODULE_SYMBOLS);
-    if (!attachment) {
-        struct attached_tables *fresh = arena_allocate(&module->arena, sizeof *fresh);
-        if (!fresh)
-            return NULL;
-        fresh->attachment.release = attached_release;
-        attachment = module_attach(module, MODULE_SYMBOLS, &fresh->attachment);
-    }
-    return &CONTAINER_OF(attachment, struct attached_tables, attachment)->tables;
-}
 
 static int name_copy(const char *from, size_t length, char *to, size_t size)
 {
@@ -57,7 +30,7 @@ static NOINLINE int generated_name(unspool_space *space, uint64_t address, char 
 static int module_name(struct module *module, uint64_t address, char *name, size_t size,
                        uint64_t *offset)
 {
-    struct symbol_tables *tables = tables_of(module);
+    struct symbol_tables *tables = tables_of_module(module);
     if (!tables)
         return UNSPOOL_ERROR_NO_MEMORY;
     address = (address - module->layout.bias) & arch_address_mask(module->space->arch);
@@ -65,7 +38,7 @@ static int module_name(struct module *module, uint64_t address, char *name, size
     struct function_symbol found;
     if (!tables_find_quickly(tables, address, &found)) {
         struct origin origin;
-        origin_from_module(&origin, module, &default_options);
+        origin_from_module(&origin, module, &default_symbolizer_options);
         int error = tables_find(tables, &origin, address, &found);
         if (error)
             return error;
@@ -94,19 +67,4 @@ int unspool_function_name(unspool_space *space, uint64_t address, char *name, si
     error = module_name(module, address, name, size, offset);
     module_release(module);
     return error;
-}
-
-int module_find_debug_frame(struct module *module, struct region *bytes)
-{
-    struct origin origin;
-    origin_from_module(&origin, module, &default_options);
-    int error = origin.elf ? section_load(origin.elf, ".debug_frame", bytes, &module->arena)
-                           : UNSPOOL_ERROR_NOT_FOUND;
-    if (error != UNSPOOL_ERROR_NOT_FOUND)
-        return error;
-
-    struct symbol_tables *tables = tables_of(module);
-    const struct image *debug_file;
-    error = tables ? tables_debug_file(tables, &origin, &debug_file) : UNSPOOL_ERROR_NO_MEMORY;
-    return error ? error : section_load(&debug_file->elf, ".debug_frame", bytes, &module->arena);
 }

@@ -3,6 +3,7 @@
 
 #include "compress/compress.h"
 #include "space/space.h"
+#include "symbol/elf_sections.h"
 
 struct indexed_table {
     struct symbol_index index;
@@ -229,4 +230,46 @@ void tables_release(struct symbol_tables *tables)
     struct image *debug_file = atomic_load(&tables->debug_file);
     if (debug_file != &no_image)
         image_close(debug_file);
+}
+
+struct attached_tables {
+    struct module_attachment attachment;
+    struct symbol_tables tables;
+};
+
+const unspool_symbolizer_options default_symbolizer_options = {
+    .size = sizeof default_symbolizer_options};
+
+static void attached_release(struct module_attachment *attachment)
+{
+    tables_release(&CONTAINER_OF(attachment, struct attached_tables, attachment)->tables);
+}
+
+struct symbol_tables *tables_of_module(struct module *module)
+{
+    struct module_attachment *attachment = module_attachment(module, MODULE_SYMBOLS);
+    if (!attachment) {
+        struct attached_tables *fresh = arena_allocate(&module->arena, sizeof *fresh);
+        if (!fresh)
+            return NULL;
+        fresh->attachment.release = attached_release;
+        attachment = module_attach(module, MODULE_SYMBOLS, &fresh->attachment);
+    }
+    return &CONTAINER_OF(attachment, struct attached_tables, attachment)->tables;
+}
+
+/* Its caller's reference is weak and brings in no object, so it is in one that all naming needs. */
+int module_find_debug_frame(struct module *module, struct region *bytes)
+{
+    struct origin origin;
+    origin_from_module(&origin, module, &default_symbolizer_options);
+    int error = origin.elf ? section_load(origin.elf, ".debug_frame", bytes, &module->arena)
+                           : UNSPOOL_ERROR_NOT_FOUND;
+    if (error != UNSPOOL_ERROR_NOT_FOUND)
+        return error;
+
+    struct symbol_tables *tables = tables_of_module(module);
+    const struct image *debug_file;
+    error = tables ? tables_debug_file(tables, &origin, &debug_file) : UNSPOOL_ERROR_NO_MEMORY;
+    return error ? error : section_load(&debug_file->elf, ".debug_frame", bytes, &module->arena);
 }

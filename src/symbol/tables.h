@@ -41,4 +41,9 @@ bool tables_find_quickly(struct symbol_tables *tables, uint64_t address,
 
 void tables_release(struct symbol_tables *tables);
 
+/* Returns the tables that live with a module, for callers that have no symbolizer, or NULL for lack
+ * of memory. Such callers use the default options. */
+struct symbol_tables *tables_of_module(struct module *module);
+extern const unspool_symbolizer_options default_symbolizer_options;
+
 #endif

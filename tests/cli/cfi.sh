@@ -34,6 +34,34 @@ expect_equal "$(cat out)" "401002 401003 cfa=rsp+16 r13=c-16 ra=c-8
 401000 401002 cfa=rsp+8 ra=c-8"
 expect_equal "$(cat err)" "unspool: sample: 0x401005: no unwind data"
 
+# .debug_frame alone, as it is, compressed as Go's is, and in a separate file.
+for i in {1..20}; do echo "int call$i(int (*call)(void)) { return call() + 1; }"; done |
+    clang --target=x86_64-linux-gnu -xc - -g -fno-asynchronous-unwind-tables -nostdlib -static \
+        -fuse-ld=lld -Wl,-e,call1 -o debug
+llvm-objcopy --compress-debug-sections=zlib debug compressed
+llvm-objcopy --strip-debug --add-gnu-debuglink=compressed debug stripped
+expect_match "$(readelf -SW compressed)" 'debug_frame .* C '
+/usr/bin/python3 "$SRCDIR/tests/cli/readelf.py" debug compressed
+expect_equal "$("$UNSPOOL" cfi stripped)" "$("$UNSPOOL" cfi debug)"
+
+# BOLT folds a whole function's rules into a CIE. There, restoring leaves no rule, as in libgcc.
+clang --target=x86_64-linux-gnu -x assembler -nostdlib -static -fuse-ld=lld -Wl,-Ttext=0x401000 \
+    -o folded - <<'END'
+    .globl _start
+_start:
+    ret
+    .section .eh_frame, "a", @unwind
+cie:
+    .long fde - cie - 4, 0
+    .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b
+    .byte 0x0c, 7, 8, 0x90, 1, 0x83, 2, 0x86, 3, 0xc3 # rsp+8, ra, rbx, rbp, restore rbx
+    .balign 4, 0
+fde:
+    .long 16, fde + 4 - cie, _start - ., 1, 0
+END
+expect_equal "$("$UNSPOOL" cfi folded)" "401000 401001 cfa=rsp+8 rbp=c-24 ra=c-8"
+expect_match "$(/usr/bin/python3 "$SRCDIR/tests/cli/readelf.py" folded)" '1 of those rows'
+
 expect_status 2 "$UNSPOOL" cfi
 expect_status 2 "$UNSPOOL" cfi sample main
 expect_match "$(cat err)" "'main' is not an address"

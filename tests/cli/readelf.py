@@ -5,22 +5,28 @@ Usage: readelf.py [FILE|FOLDER...]
 With no argument it takes libc, libstdc++, libcrypto, python3 and an object file. A folder stands for
 every ELF file under it in the same file system: `readelf.py /` sweeps a machine. A file for a machine
 that has no port must be refused.
+
+readelf takes DW_CFA_restore in a CIE, which BOLT writes, to do nothing, and then shows a register as
+saved after it has been popped. libgcc drops the rule, and so do we. Under such a CIE the restored
+registers are not compared, and the summary counts those rows.
 """
 import os
 import re
 import stat
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import lru_cache
 from itertools import zip_longest
 from multiprocessing import Pool
 
 UNSPOOL = os.environ.get("UNSPOOL", "build/unspool")
 ENTRY = re.compile(r"(\w+) \w+ \w+ (?:CIE|FDE cie=(\w+) pc=(\w+)\.\.(\w+))")
+RESTORE = re.compile(r"  DW_CFA_restore(?:_extended)?: r\d+ \((\w+)\)")
 # Each supported machine, with its ELF class. x32 is machine 62 in class 1, and has no port.
 SUPPORTED = {(3, 1), (40, 1), (62, 2), (183, 2), (243, 2)}
 LITTLE_ENDIAN = 1
+NO_ROW = None, None
 
 
 def output_lines(*command):
@@ -64,6 +70,7 @@ def readelf_entries(path):
 
 
 def readelf_rows(path):
+    """Yields each row, with the offset of its CIE."""
     initial = {}
     for offset, cie, start, end, rows in readelf_entries(path):
         if cie is None:
@@ -72,7 +79,23 @@ def readelf_rows(path):
         # readelf prints no row for an FDE that adds nothing to its CIE.
         rows = rows or [(start, initial[cie])]
         for (location, rules), (following, _) in zip(rows, [*rows[1:], (end, None)]):
-            yield location, following, rules
+            yield (location, following, rules), cie
+
+
+@lru_cache(maxsize=1)
+def restored_in_cies(path):
+    """Returns the names of the registers that each CIE restores, by its offset."""
+    names, cie = defaultdict(set), None
+    for line in output_lines("readelf", "--wide", "--debug-dump=no-follow-links,frames", path):
+        if entry := ENTRY.match(line):
+            cie = None if entry[2] else int(entry[1], 16)
+        elif cie is not None and (restore := RESTORE.match(line)):
+            names[cie].add(restore[1])
+    return names
+
+
+def without(names, row):
+    return *row[:2], [rule for rule in row[2].split() if rule.split("=")[0] not in names]
 
 
 def unspool_rows(path):
@@ -82,7 +105,7 @@ def unspool_rows(path):
 
 
 def show(row):
-    return "{:x} {:x} {}".format(*row) if row else "no row"
+    return "{:x} {:x} {}".format(*row) if row and row != NO_ROW else "no row"
 
 
 def elf_header(path):
@@ -100,12 +123,15 @@ def compare(path):
     if (int.from_bytes(header[18:], "little"), header[4]) not in SUPPORTED or header[5] != LITTLE_ENDIAN:
         status = subprocess.run([UNSPOOL, "cfi", path], capture_output=True).returncode
         return Counter(refused=1), None if status == 1 else f"{path}: not refused"
-    count = 0
-    for ours, theirs in zip_longest(unspool_rows(path), readelf_rows(path)):
+    equal = excused = 0
+    for ours, (theirs, cie) in zip_longest(unspool_rows(path), readelf_rows(path), fillvalue=NO_ROW):
         if ours != theirs:
-            return Counter(), f"{path}: row {count}\n  unspool: {show(ours)}\n  readelf: {show(theirs)}"
-        count += 1
-    return Counter(files=1, rows=count), None
+            restored = restored_in_cies(path)[cie]
+            if NO_ROW in (ours, (theirs, cie)) or without(restored, ours) != without(restored, theirs):
+                return Counter(), f"{path}: row {equal}\n  unspool: {show(ours)}\n  readelf: {show(theirs)}"
+            excused += 1
+        equal += 1
+    return Counter(files=1, rows=equal, excused=excused), None
 
 
 def elf_files(folder):
@@ -135,6 +161,8 @@ def main(arguments):
                 total += counts + Counter(differences=bool(difference))
     print(f"{total['rows']:,} equal rows in {total['files']:,} files; {total['refused']:,} files "
           f"for other machines were refused; {total['differences']:,} files differ")
+    if total["excused"]:
+        print(f"{total['excused']:,} of those rows are equal but for registers that a CIE restores")
     return total["differences"] > 0
 
 
