@@ -17,6 +17,8 @@
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2 || __GCC_HAVE_SYNC_COMPARE_AND_SWAP_8,
                "a signal handler cannot take the lock that emulates a 64-bit atomic");
 
+#define HOST_IS_64_BIT (sizeof(uintptr_t) == sizeof(uint64_t))
+
 #define STAMP_LIVE (UINT64_C(1) << 63)
 #define STAMP_LOCKED UINT64_C(1)
 
@@ -78,7 +80,11 @@ static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table
         SHIFT = 13
     };
     uint64_t hash = key * MULTIPLIER;
-    size_t offset = (size_t)((hash ^ hash >> FOLD) >> SHIFT) ^ probe * sizeof *table->sets;
+    /* The two differ only in the largest tables. The second needs no shift across registers. */
+    size_t offset = HOST_IS_64_BIT
+                        ? (size_t)((hash ^ hash >> FOLD) >> SHIFT)
+                        : (size_t)hash >> SHIFT ^ (size_t)(hash >> 32) << (32 - FOLD - SHIFT);
+    offset ^= probe * sizeof *table->sets;
     return (struct cache_set *)(void *)((char *)table->sets + (offset & table->mask));
 }
 
@@ -88,29 +94,55 @@ struct cache_hit {
     uint64_t stamp;
 };
 
-/* Loads a word that the stamp guards. It may tear, so a 32-bit host takes it in halves: there a
- * whole load goes through the floating-point unit or the exclusive monitor. */
-static ALWAYS_INLINE uint64_t entry_load(const _Atomic uint64_t *word, memory_order order)
+/* A 32-bit host reads an entry in halves, since there a whole load goes through the floating-point
+ * unit or the exclusive monitor. A 64-bit host has all of a word in its low part. */
+static ALWAYS_INLINE uintptr_t load_low(const _Atomic uint64_t *word, memory_order order)
 {
-    if (sizeof(uintptr_t) == sizeof(uint64_t))
-        return atomic_load_explicit(word, order);
-    const _Atomic uint32_t *halves = (const void *)word;
-    return atomic_load_explicit(&halves[0], order) |
-           (uint64_t)atomic_load_explicit(&halves[1], order) << 32;
+    return atomic_load_explicit((const _Atomic uintptr_t *)(const void *)word, order);
 }
 
-/* Returns true if the entry holds `key` and is not below `floor`. */
+static ALWAYS_INLINE uint64_t load_high(const _Atomic uint64_t *word, memory_order order)
+{
+    const _Atomic uint32_t *halves = (const void *)word;
+    return HOST_IS_64_BIT ? 0 : (uint64_t)atomic_load_explicit(&halves[1], order) << 32;
+}
+
+/* The high half comes first. */
+static ALWAYS_INLINE uint64_t entry_load(const _Atomic uint64_t *word)
+{
+    uint64_t high = load_high(word, memory_order_acquire);
+    return high | load_low(word, memory_order_acquire);
+}
+
+/* The high half comes last, with `last_order`. */
+static ALWAYS_INLINE bool entry_holds(const _Atomic uint64_t *word, uint64_t value,
+                                      memory_order last_order)
+{
+    if (HOST_IS_64_BIT)
+        return load_low(word, last_order) == value;
+    return LIKELY(load_low(word, memory_order_acquire) == (uint32_t)value) &&
+           LIKELY(load_high(word, last_order) >> 32 == value >> 32);
+}
+
+/* Returns true if the entry holds `key` and is not below `floor`.
+ *
+ * In halves, the order is the stamp's high, its low, the words, its low and its high. Live stamps
+ * only grow, so all between two equal highs share that half, and the low half is a stamp of its own
+ * there, unless it is that of an empty or locked entry. A live stamp that ends like those misses,
+ * and the next write moves it on. */
 static ALWAYS_INLINE bool entry_read(const struct cache_entry *entry, uint64_t key, uint64_t floor,
                                      struct cache_hit *hit)
 {
     /* Acquire: pairs with the store that ends entry_write, so the words are at least that new. The
      * others pair with its stores of the words: whoever sees a newer word then sees the lock. */
-    hit->stamp = atomic_load_explicit(&entry->stamp, memory_order_acquire);
-    if (UNLIKELY(hit->stamp < floor || entry_load(&entry->key, memory_order_acquire) != key))
+    hit->stamp = entry_load(&entry->stamp);
+    if (UNLIKELY(hit->stamp < floor) ||
+        UNLIKELY(!HOST_IS_64_BIT && (uint32_t)hit->stamp <= STAMP_LOCKED) ||
+        UNLIKELY(!entry_holds(&entry->key, key, memory_order_acquire)))
         return false;
-    hit->value.first = entry_load(&entry->first, memory_order_acquire);
-    hit->value.second = entry_load(&entry->second, memory_order_acquire);
-    return LIKELY(atomic_load_explicit(&entry->stamp, memory_order_relaxed) == hit->stamp);
+    hit->value.second = entry_load(&entry->second);
+    hit->value.first = entry_load(&entry->first);
+    return LIKELY(entry_holds(&entry->stamp, hit->stamp, memory_order_relaxed));
 }
 
 /* Looks in one of a key's sets. Which way has it cannot be predicted, so that takes no branch. */
@@ -118,7 +150,7 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
                                       struct cache_hit *hit)
 {
     const struct cache_entry *ways = table_set(table, key, probe)->ways;
-    bool is_second = entry_load(&ways[1].key, memory_order_relaxed) == key;
+    bool is_second = load_low(&ways[1].key, memory_order_relaxed) == (uintptr_t)key;
     uintptr_t entry = choose_word(is_second, (uintptr_t)&ways[1], (uintptr_t)&ways[0]);
     return entry_read(pointer_to(entry), key, table->floor, hit);
 }

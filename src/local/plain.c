@@ -59,7 +59,7 @@ static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame
     if (UNLIKELY(words == HINT_NONE))
         return land_by_record(frame, rule, usual, run->walk->bounds, landing);
     if (UNLIKELY((rule.first & (UNUSUAL_BITS | UINT32_MAX)) !=
-                 usual + (uint64_t)words_to_check * WORD_SIZE - WORD_SIZE) ||
+                 usual + (words_to_check * WORD_SIZE - WORD_SIZE)) ||
         UNLIKELY(landing->anchor > last_slot))
         return false;
     landing->pc = load_word(frame->sp - WORD_SIZE + words_to_load * WORD_SIZE);

@@ -17,15 +17,24 @@
  *   NO_WRITER_COUNT   a discard does not look for writers
  *   NO_DISCARDER      a writer does not look for a discard
  *   NO_FLOOR_CHECK    a value from before a discard is stored after it
+ * With HALVES the reader takes the stamp in two loads, as a 32-bit host does:
+ *   NO_LOW_CHECK      it accepts a low half that an empty or locked entry could have
+ *   NO_HIGH_RECHECK   it reads only the low half again
  */
 
 #define LOCKED 1
 #define STEP 2 /* GENERATION_STEP. The first generation is also STAMP_LIVE. */
+#define HALF 4 /* The low half wraps at this. */
+#ifdef HALVES
+#define FIRST (HALF + STEP)
+#else
+#define FIRST STEP
+#endif
 #define VALUE(key, version) (4 * (key) + (version))
 
 byte stamp, entry_key, first, second; /* The key and the first word change as one, to save states. */
-byte generation = STEP;
-byte floor = STEP;
+byte generation = FIRST;
+byte floor = FIRST;
 byte writers;
 bool discarder;
 byte version = 1; /* Of the unwind tables. */
@@ -139,22 +148,35 @@ active proctype handler()
 active proctype reader()
 {
     byte allowed, my_floor, seen, my_first, my_second;
+    bool is_same;
     atomic { allowed = oldest_allowed; my_floor = floor };
-    seen = stamp;
-    if
-    :: atomic { seen >= my_floor && entry_key == 1 -> my_first = first };
-        my_second = second;
-        atomic {
-            if
-#ifdef NO_RECHECK
-            :: true ->
+#ifdef HALVES
+    seen = stamp / HALF * HALF;
+    seen = seen + stamp % HALF;
 #else
-            :: stamp != seen
-            :: else ->
+    seen = stamp;
 #endif
-                assert(my_first == my_second);
-                assert(my_first >= VALUE(1, allowed) && my_first <= VALUE(1, version))
-            fi
+    if
+#if defined HALVES && !defined NO_LOW_CHECK
+    :: atomic { seen >= my_floor && seen % HALF > LOCKED && entry_key == 1 -> my_first = first };
+#else
+    :: atomic { seen >= my_floor && entry_key == 1 -> my_first = first };
+#endif
+        my_second = second;
+#ifdef HALVES
+        is_same = stamp % HALF == seen % HALF;
+#ifndef NO_HIGH_RECHECK
+        is_same = is_same && stamp / HALF == seen / HALF;
+#endif
+#elif defined NO_RECHECK
+        is_same = true;
+#else
+        is_same = stamp == seen;
+#endif
+        atomic {
+            assert(!is_same || my_first == my_second);
+            assert(!is_same || (my_first >= VALUE(1, allowed) && my_first <= VALUE(1, version)));
+            is_same = false
         }
     :: else
     fi;
@@ -173,7 +195,12 @@ active proctype controller()
     may_discard = writers == 0;
 #endif
 #endif
-    generation = generation + STEP;
+    if
+    :: generation = generation + STEP
+#ifdef HALVES
+    :: generation = generation + HALF /* Misses have moved the clock on, and the low half wraps. */
+#endif
+    fi;
     floor = generation;
     if
     :: atomic { may_discard -> stamp = 0; entry_key = 0; first = 0; second = 0 }

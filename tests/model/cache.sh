@@ -9,3 +9,7 @@ done
 for step in NO_WRITER_COUNT NO_DISCARDER NO_FLOOR_CHECK; do
     check_model cache 1 RESIZE $step
 done
+check_model cache 0 HALVES RESIZE
+for step in NO_LOW_CHECK NO_HIGH_RECHECK; do
+    check_model cache 1 HALVES FLUSH $step
+done
