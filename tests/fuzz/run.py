@@ -23,6 +23,12 @@ SHORT_PASS = "-seed=1", "-runs=20000", "-max_total_time=8"
 LIMITS = "-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"
 
 
+def build(folder, target):
+    subprocess.run(["clang", *make_variable("AM_CPPFLAGS", folder), *make_variable("CFLAGS", folder),
+                    "-fsanitize=fuzzer", HERE / f"{target}.c", "command.a", ".libs/libinternal.a",
+                    "-o", f"fuzz-{target}"], cwd=folder, check=True)
+
+
 def run_once(folder, target, corpus, options):
     """Returns libFuzzer's report, whether it passed, and the CPU seconds that it had."""
     folders = corpus, folder / "seeds" / target
@@ -38,9 +44,6 @@ def run_once(folder, target, corpus, options):
 
 def fuzz(folder, seconds, target):
     """Returns whether it passed."""
-    subprocess.run(["clang", *make_variable("AM_CPPFLAGS", folder), *make_variable("CFLAGS", folder),
-                    "-fsanitize=fuzzer", HERE / f"{target}.c", "command.a", ".libs/libinternal.a",
-                    "-o", f"fuzz-{target}"], cwd=folder, check=True)
     corpus = folder / ("corpus" if seconds else "short") / target
     if not seconds:
         shutil.rmtree(corpus, ignore_errors=True)
@@ -74,6 +77,7 @@ def main(folder, seconds, *targets):
 
     targets = targets or sorted(path.stem for path in HERE.glob("*.c"))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda name: build(folder, name), targets))
         return not all(list(pool.map(lambda name: fuzz(folder, int(seconds), name), targets)))
 
 
