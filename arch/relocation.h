@@ -1,4 +1,4 @@
-/* The relocations that assemblers leave in the unwind tables of an object file. */
+/* The relocations that assemblers leave in the unwind tables and DWARF of an object file. */
 #ifndef UNSPOOL_ARCH_RELOCATION_H
 #define UNSPOOL_ARCH_RELOCATION_H
 
@@ -19,7 +19,7 @@ struct relocation {
     uint8_t effect;
 };
 
-/* Returns NULL for a type that unwind tables do not use. */
+/* Returns NULL for a type that neither of those uses. */
 const struct relocation *arch_relocation(unsigned machine, uint64_t type);
 
 #endif
