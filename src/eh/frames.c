@@ -2,49 +2,90 @@
  *
  * libgcc's own unwinder finds FDEs through _Unwind_Find_FDE, so it too sees all that is registered.
  * These calls cannot report an error: a section that the registry refuses is left out. */
-#include "base/number.h"
+#include "base/hash.h"
 #include "eh/abi.h"
 #include "unspool/jit.h"
 
 #include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 
 /* What we keep in the storage that a caller lends. */
 struct object {
     const void *begin;
     bool is_table;
+    struct object *children[2];
 };
 
+/* Nothing allocates under this lock. An allocator's own fork handler may run before ours, which
+ * would then wait for a thread that waits for the allocator. */
 static pthread_mutex_t objects_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *objects; /* A search tree, by `begin`. */
+/* A digital search tree: at each level, the next bit of the hash of `begin` chooses the child. */
+static struct object *objects;
 
-static int compare_objects(const void *left, const void *right)
-{
-    uintptr_t a = (uintptr_t)((const struct object *)left)->begin;
-    uintptr_t b = (uintptr_t)((const struct object *)right)->begin;
-    return (a > b) - (a < b);
-}
-
-/* Returns false if there is no memory, or if an object has the same `begin`. */
-static bool keep_object(struct object *object)
+static void lock_objects(void)
 {
     pthread_mutex_lock(&objects_lock);
-    struct object **node = tsearch(object, &objects, compare_objects);
-    bool kept = node && *node == object;
+}
+
+static void unlock_objects(void)
+{
     pthread_mutex_unlock(&objects_lock);
-    return kept;
+}
+
+/* A child has none of the other threads, so it must not start with one's change half made. */
+__attribute__((constructor)) static void hold_objects_across_forks(void)
+{
+    pthread_atfork(lock_objects, unlock_objects, unlock_objects);
+}
+
+/* Returns the link that leads to an object, or the empty one where it would go. */
+static struct object **find_link(const void *begin)
+{
+    struct object **link = &objects;
+    for (uint64_t path = hash_word(0, (uintptr_t)begin); *link && (*link)->begin != begin;
+         path >>= 1)
+        link = &(*link)->children[path & 1];
+    return link;
+}
+
+/* Any leaf below an object has a path through it, and so can take its place. */
+static void unlink_object(struct object **link)
+{
+    struct object *object = *link;
+    struct object **last = link;
+    while ((*last)->children[0] || (*last)->children[1])
+        last = &(*last)->children[!(*last)->children[0]];
+    struct object *leaf = *last;
+    *last = NULL;
+    if (leaf == object)
+        return;
+    memcpy(leaf->children, object->children, sizeof leaf->children);
+    *link = leaf;
+}
+
+/* Returns false if an object has the same `begin`. That may be this very one, so it is left alone.
+ */
+static bool keep_object(struct object *object, const void *begin, bool is_table)
+{
+    lock_objects();
+    struct object **link = find_link(begin);
+    bool is_new = !*link;
+    if (is_new) {
+        *object = (struct object){.begin = begin, .is_table = is_table};
+        *link = object;
+    }
+    unlock_objects();
+    return is_new;
 }
 
 static struct object *take_object(const void *begin)
 {
-    const struct object key = {.begin = begin};
-    pthread_mutex_lock(&objects_lock);
-    struct object **node = tfind(&key, &objects, compare_objects);
-    struct object *object = node ? *node : NULL;
+    lock_objects();
+    struct object **link = find_link(begin);
+    struct object *object = *link;
     if (object)
-        tdelete(&key, &objects, compare_objects);
-    pthread_mutex_unlock(&objects_lock);
+        unlink_object(link);
+    unlock_objects();
     return object;
 }
 
@@ -70,10 +111,7 @@ static void for_each_section(const struct object *object, void (*action)(const v
 
 static bool add_object(struct object *object, const void *begin, bool is_table)
 {
-    if (!object || !begin)
-        return false;
-    *object = (struct object){begin, is_table};
-    if (!keep_object(object))
+    if (!object || !begin || !keep_object(object, begin, is_table))
         return false;
     for_each_section(object, add_section);
     return true;

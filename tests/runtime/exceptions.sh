@@ -31,6 +31,10 @@ clang++ --target="$("${cc[@]}" -dumpmachine)" -O2 -I"$SRCDIR/include" -c "$HERE/
 "${cxx[@]}" exceptions.o "${rest[@]}" -o by-clang
 expect_unchanged '^done$' ./by-clang
 
+"${cc[@]}" -O2 -D_GNU_SOURCE -I"$SRCDIR/include" -I"$SRCDIR/tests" "$HERE/lent_objects.c" \
+    "$SRCDIR/tests/support/live.c" -L"$LIBRARIES" -lunspool-eh -lunspool -pthread -ldl -o lent-objects
+run_with "LD_LIBRARY_PATH=$LIBRARIES" ./lent-objects
+
 "${cxx[@]}" -O2 -I"$SRCDIR/include" "$HERE/throws_through_jit.cc" generate.o templates.o \
     -L"$LIBRARIES" -lunspool -o through-jit
 expect_equal "$(expect_ours "LD_PRELOAD=$LIBRARIES/libunspool-eh.so" ./through-jit)" \
