@@ -22,7 +22,8 @@ rest=(generate.o templates.o "$BUILDDIR/static/libunspool.a" -pthread -ldl)
 "${cxx[@]}" exceptions.o "${rest[@]}" -o preloaded
 expect_unchanged '^done$' ./preloaded
 
-"${cxx[@]}" exceptions.o -L"$LIBRARIES" -Wl,-rpath-link,"$LIBRARIES" -lunspool-eh "${rest[@]}" \
+# The static library would export part of a second copy, and libunspool-eh would bind to both.
+"${cxx[@]}" exceptions.o generate.o templates.o -L"$LIBRARIES" -lunspool-eh -lunspool -pthread -ldl \
     -o linked
 expect_ours LC_ALL=C ./linked >actual
 diff -u expected actual
