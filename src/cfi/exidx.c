@@ -128,8 +128,6 @@ static void pop_integers(struct machine *machine, unsigned mask)
 
 static void pop_doubles(struct machine *machine, unsigned first, unsigned count)
 {
-    if (first + count > 32)
-        fail(machine, UNSPOOL_ERROR_BAD_CFI);
     for (unsigned number = first; number < first + count; number++) {
         if (number >= 8 && number <= 15) /* The callee-saved ones. */
             set_rule(machine, D0 + number, UNSPOOL_CFI_OFFSET, machine->row->cfa_offset);
@@ -137,11 +135,26 @@ static void pop_doubles(struct machine *machine, unsigned first, unsigned count)
     }
 }
 
-/* The operand is the first register and the count less one, four bits each. */
-static void pop_double_range(struct machine *machine, unsigned base)
+struct register_range {
+    unsigned first;
+    unsigned count;
+};
+
+/* Reads the first register and the count less one, four bits each. A range that runs past the
+ * `registers` that the instruction can reach is reserved. */
+static struct register_range take_registers(struct machine *machine, unsigned registers)
 {
     unsigned operand = take_byte(&machine->program);
-    pop_doubles(machine, base + (operand >> 4), (operand & 0xf) + 1);
+    struct register_range range = {operand >> 4, (operand & 0xf) + 1};
+    if (range.first + range.count > registers)
+        fail(machine, UNSPOOL_ERROR_BAD_CFI);
+    return range;
+}
+
+static void pop_double_range(struct machine *machine, unsigned base, unsigned limit)
+{
+    struct register_range range = take_registers(machine, limit - base);
+    pop_doubles(machine, base + range.first, range.count);
 }
 
 /* Reads a mask of four bits, of which at least one must be set. */
@@ -180,7 +193,7 @@ static void run_extended(struct machine *machine, unsigned opcode)
     } else if (opcode == 0xb2) {
         advance_far(machine);
     } else if (opcode == 0xb3) { /* FSTMX */
-        pop_double_range(machine, 0);
+        pop_double_range(machine, 0, 16);
         advance(machine, WORD_SIZE);
     } else if (opcode == 0xb4) { /* A return address's authentication code. */
         advance(machine, WORD_SIZE);
@@ -190,12 +203,12 @@ static void run_extended(struct machine *machine, unsigned opcode)
     } else if (opcode >= 0xc0 && opcode <= 0xc5) { /* iWMMXt data registers. */
         advance(machine, DOUBLE_SIZE * count);
     } else if (opcode == 0xc6) {
-        advance(machine, DOUBLE_SIZE * ((take_byte(&machine->program) & 0xf) + 1));
+        advance(machine, DOUBLE_SIZE * take_registers(machine, 16).count);
     } else if (opcode == 0xc7) { /* iWMMXt control registers. */
         for (unsigned rest = take_short_mask(machine); rest; rest &= rest - 1)
             advance(machine, WORD_SIZE);
     } else if (opcode == 0xc8 || opcode == 0xc9) {
-        pop_double_range(machine, opcode == 0xc8 ? 16 : 0);
+        pop_double_range(machine, opcode == 0xc8 ? 16 : 0, 32);
     } else if (opcode >= 0xd0 && opcode <= 0xd7) {
         pop_doubles(machine, 8, count);
     } else if (opcode != 0xb5) { /* That one only says how the authentication code was made. */

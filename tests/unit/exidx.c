@@ -100,7 +100,7 @@ static void only_callee_saved_doubles_get_rules(void **state)
     EXPECT_ROW("cfa=r13+16 r264=c-16 r265=c-8", 0xd1);
     EXPECT_ROW("cfa=r13+20 r264=c-20 r265=c-12", 0xb9);
     EXPECT_ROW("cfa=r13+16 r264=c-8", 0xc9, 0x71);
-    EXPECT_ROW("cfa=r13+20 r271=c-20", 0xb3, 0xf1);
+    EXPECT_ROW("cfa=r13+12 r271=c-12", 0xb3, 0xf0);
     EXPECT_ROW("cfa=r13+24", 0xc8, 0x82);
 }
 
@@ -139,6 +139,8 @@ static void spare_and_cut_instructions_are_refused(void **state)
     EXPECT_ROW("bad", 0xca);
     EXPECT_ROW("bad", 0xd8);
     EXPECT_ROW("bad", 0xc8, 0xf1);
+    EXPECT_ROW("bad", 0xb3, 0xf1);
+    EXPECT_ROW("bad", 0xc6, 0xf1);
     EXPECT_ROW("bad", 0x00, 0x84);
     EXPECT_ROW("bad", 0xb2, 0xff, 0xff, 0xff, 0xff, 0x0f);
     EXPECT_ROW("bad", 0xb2, 0x80, 0x80, 0x80, 0x80, 0x80, 0x00);
