@@ -1,6 +1,8 @@
 /* A stack machine for DWARF expressions, at the target's width and with a limit on its steps. */
 #include "cfi/expression.h"
 
+#include "cfi/dwarf.h"
+#include "cfi/pointer.h"
 #include "unspool/base.h"
 
 /* DWARF 5, table 7.9. Those left out need a context that CFI does not have (section 6.4.2). */
@@ -48,13 +50,14 @@ enum {
     DW_OP_bregx = 0x92,
     DW_OP_deref_size = 0x94,
     DW_OP_nop = 0x96,
+    DW_OP_GNU_encoded_addr = 0xf1,
 };
 
 /* An operator, with each family folded into its most general member. */
 struct operation {
     uint8_t code;
     uint64_t operand;
-    uint64_t column;
+    uint64_t column; /* Or an address's DW_EH_PE_* encoding. */
 };
 
 struct evaluation {
@@ -88,13 +91,26 @@ static struct operation read_family(struct reader *in, uint8_t code)
     return (struct operation){code, 0, 0};
 }
 
+/* A relative address is returned as a distance from the start of the expression. The other bases
+ * are refused, as the assembler's .cfi_val_encoded_addr refuses them. */
+static struct operation read_address(struct reader *in, uint8_t encoding, uint8_t word_size)
+{
+    unsigned base = encoding & DW_EH_PE_BASE_MASK;
+    uint64_t address = base == DW_EH_PE_pcrel ? reader_offset(in) : 0;
+    address += cfi_read_number(in, &(struct cfi_encoding){encoding, word_size, 0});
+    if (base != DW_EH_PE_absptr && base != DW_EH_PE_pcrel)
+        reader_fail(in);
+    return (struct operation){DW_OP_addr, address, encoding};
+}
+
 /* Fails the reader if the operator is not allowed. */
 static struct operation read_operation(struct reader *in, uint8_t word_size)
 {
     uint8_t code = read_u8(in);
     switch (code) {
     case DW_OP_addr:
-        return (struct operation){code, read_unsigned(in, word_size), 0};
+    case DW_OP_GNU_encoded_addr:
+        return read_address(in, code == DW_OP_addr ? DW_EH_PE_absptr : read_u8(in), word_size);
     case DW_OP_constu:
     case DW_OP_consts:
         return (struct operation){DW_OP_constu, read_leb(in, code == DW_OP_consts), 0};
@@ -244,7 +260,10 @@ static void execute(struct evaluation *state, const struct operation *operation)
     case DW_OP_nop:
         break;
     case DW_OP_addr:
-        push(state, operation->operand + machine->bias);
+        value = operation->column & DW_EH_PE_pcrel ? machine->address : machine->bias;
+        push(state, value + operation->operand);
+        if (operation->column & DW_EH_PE_indirect)
+            push(state, dereference(state, pop(state), machine->word_size));
         break;
     case DW_OP_constu:
         push(state, operation->operand);
@@ -319,7 +338,7 @@ bool cfi_expression_is_well_formed(struct reader expression, uint8_t word_size)
 
 bool cfi_simplify_expression(struct reader expression, struct cfi_simple_expression *simple)
 {
-    /* The size matters only to DW_OP_addr, which is not simple. */
+    /* The size matters only to an address, which is not simple. */
     struct operation first = read_operation(&expression, sizeof(uint64_t));
     *simple = (struct cfi_simple_expression){first.column, (int64_t)first.operand,
                                              reader_left(&expression) > 0};

@@ -15,7 +15,8 @@ struct cfi_machine {
     int (*get_register)(void *data, uint64_t column, uint64_t *value);
     int (*load)(void *data, uint64_t address, size_t size, uint64_t *value);
     uint8_t word_size;
-    uint64_t bias; /* Added to the operand of DW_OP_addr. */
+    uint64_t bias;    /* Added to an absolute address. */
+    uint64_t address; /* Of the expression's first byte, for a relative one. */
 };
 
 /* Runs an expression, with `*cfa` on the stack first unless that is NULL. Returns 0, what a

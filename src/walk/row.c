@@ -24,12 +24,16 @@ static int evaluate(const struct application *state, const struct cfi_rule *rule
                     const uint64_t *cfa, uint64_t *result)
 {
     const struct cfi_fde *fde = &state->lookup->code.fde;
+    const struct cfi_bytes *program = rule->is_in_cie ? &fde->cie.program : &fde->program;
+    struct reader expression = cfi_rule_expression(fde, rule);
+    uint64_t address = program->address + (uint64_t)(expression.start - program->in.start);
     struct cfi_machine machine = {.data = state->cursor,
                                   .get_register = get_column,
                                   .load = load,
                                   .word_size = state->cursor->memory.word_size,
-                                  .bias = fde->format.bias + state->lookup->shift};
-    return cfi_evaluate(&machine, cfi_rule_expression(fde, rule), cfa, result);
+                                  .bias = fde->format.bias + state->lookup->shift,
+                                  .address = address + state->lookup->shift};
+    return cfi_evaluate(&machine, expression, cfa, result);
 }
 
 static int compute_cfa(const struct application *state, const struct cfi_row *row, uint64_t *cfa)

@@ -24,7 +24,7 @@ static int load(void *mask, uint64_t address, size_t size, uint64_t *value)
 static void evaluate(struct reader expression, uint8_t word_size)
 {
     uint64_t mask = UINT64_MAX >> (64 - 8 * word_size), cfa = 0x7000, result;
-    const struct cfi_machine machine = {&mask, get_register, load, word_size, 0x1000};
+    const struct cfi_machine machine = {&mask, get_register, load, word_size, 0x1000, 0x2000};
     cfi_expression_is_well_formed(expression, word_size);
     cfi_evaluate(&machine, expression, NULL, &result);
     int error = cfi_evaluate(&machine, expression, &cfa, &result);

@@ -21,9 +21,10 @@ enum {
 void frame_pointer_without_cfi(void), leaf_without_cfi(void), with_pushed_arguments(void),
     ends_in_call(void), traps_at_first_byte(void), realigned(void), with_nested_states(void),
     switches_stacks(void), based_on_rbx(void), with_computed_registers(void),
-    with_damaged_cfi(void), restorer_without_cfi(void), calls_time(void *result);
+    calls_before_a_label(void), with_damaged_cfi(void), restorer_without_cfi(void),
+    calls_time(void *result);
 long returns_rbx(void);
-extern const char after_rebuild[], after_save[], after_time[];
+extern const char after_label[], after_rebuild[], after_save[], after_time[];
 
 uint64_t on_entry[2];
 
@@ -198,6 +199,12 @@ static void a_cfa_in_a_callee_saved_register(void)
     call(based_on_rbx);
 }
 
+static void a_return_address_that_the_cfi_encodes(void)
+{
+    plan.between = after_label;
+    call(calls_before_a_label);
+}
+
 static void check_computed_registers(unspool_cursor *cursor)
 {
     uint64_t value;
@@ -308,6 +315,7 @@ int main(int argc, char **argv)
         LIVE_CASE(nested_states_restore_the_cfa),
         LIVE_CASE(a_rule_for_the_stack_pointer_switches_stacks),
         LIVE_CASE(a_cfa_in_a_callee_saved_register),
+        LIVE_CASE(a_return_address_that_the_cfi_encodes),
         LIVE_CASE(registers_that_are_computed_moved_or_lost),
         LIVE_CASE(a_written_register_reaches_its_frame),
         LIVE_CASE(a_procedure_has_its_personality_and_lsda),

@@ -19,6 +19,32 @@
 
     .text
 
+/* It gives its return address as a distance from the CFI itself. GNU ld does not mend that when it
+ * drops a duplicate CIE and so moves the FDE, so this comes first and has a CIE like no other. */
+function returns_to_a_label
+    .cfi_startproc simple
+    .cfi_def_cfa rsp, 8
+    .cfi_val_encoded_addr rip, 0x1b, after_label
+    push $0
+    .cfi_def_cfa_offset 16
+    call subject_callback
+    pop %rax
+    ret
+    .cfi_endproc
+end returns_to_a_label
+
+function calls_before_a_label
+    .cfi_startproc
+    mov (%rsp), %rdi
+    push $0
+    .cfi_def_cfa_offset 16
+    call returns_to_a_label
+function after_label
+    pop %rax
+    ret
+    .cfi_endproc
+end calls_before_a_label
+
 /* A page to itself, so that a test can make it execute-only. */
     .balign 4096
 function frame_pointer_without_cfi

@@ -9,6 +9,7 @@
 enum {
     CFA = 0x7000,
     BIAS = 0x500000,
+    ADDRESS = 0x800, /* Of the expression. */
     MEMORY = 0x700,
     LOST_REGISTER = 9
 };
@@ -30,6 +31,11 @@ static const struct expression expressions[] = {
     {"lit0", BYTES(0x30), 0, 0},
     {"lit31", BYTES(0x4f), 31, 0},
     {"addr_is_relocated", BYTES(0x03, U64(0x1234)), BIAS + 0x1234, 0},
+    {"encoded_addr_is_relocated", BYTES(0xf1, 0x03, U32(0x1234)), BIAS + 0x1234, 0},
+    {"encoded_addr_from_its_own_place", BYTES(0x96, 0xf1, 0x1b, U32(-16)), ADDRESS + 3 - 16, 0},
+    {"encoded_addr_may_be_indirect", BYTES(0xf1, 0x9a, U16(MEMORY - ADDRESS - 2)),
+     (int64_t)0x8877665544332281, 0},
+    {"encoded_addr_from_the_data_base", BYTES(0xf1, 0x3b, U32(0)), BAD},
     {"const1u", BYTES(0x08, 0xfe), 0xfe, 0},
     {"const1s", BYTES(0x09, 0xfe), -2, 0},
     {"const2u", BYTES(0x0a, U16(0xfffe)), 0xfffe, 0},
@@ -146,8 +152,11 @@ static int load(void *data, uint64_t address, size_t size, uint64_t *value)
 
 static void check_expression(const struct expression *expression, uint8_t word_size)
 {
-    const struct cfi_machine machine = {
-        .get_register = get_register, .load = load, .word_size = word_size, .bias = BIAS};
+    const struct cfi_machine machine = {.get_register = get_register,
+                                        .load = load,
+                                        .word_size = word_size,
+                                        .bias = BIAS,
+                                        .address = ADDRESS};
     struct reader in = reader_over(expression->bytes.data, expression->bytes.size);
     uint64_t cfa = CFA, result;
     assert_int_equal(cfi_evaluate(&machine, in, &cfa, &result), expression->error);
