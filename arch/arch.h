@@ -115,9 +115,9 @@ struct arch {
     /* The type of the program header that locates .ARM.exidx, or 0. */
     uint32_t exidx_segment;
 
-    /* Tells whether an opcode without operands from DW_CFA's vendor range is defined here and
-     * leaves the rules as they are. May be NULL. */
-    bool (*accepts_opcode)(uint8_t opcode);
+    /* Returns how many LEB128 operands follow an opcode from DW_CFA's vendor range that is defined
+     * here and leaves the rules as they are, or -1 for any other. May be NULL. */
+    int (*vendor_operands)(uint8_t opcode);
     /* Tells whether `code`, the bytes before the return address `pc`, ends in a call. */
     bool (*follows_call)(const uint8_t code[CALL_CODE_SIZE], uint64_t pc);
     /* Tells whether a function that keeps a frame record has none, not yet or no longer, when it is

@@ -12,6 +12,7 @@
 enum {
     NOTE_VECTORS = 0x405,       /* NT_ARM_SVE */
     NOTE_POINTER_MASKS = 0x406, /* NT_ARM_PAC_MASK */
+    CFA_SET_RA_STATE = 0x2b,
     CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
     CFA_NEGATE_RA_STATE = 0x2d,
 };
@@ -92,9 +93,11 @@ static const struct frame_record frame_record = {
 
 /* These say whether the return address is signed. Masking is harmless if it is not, and is the same
  * for both keys, so the state need not be kept. */
-static bool accepts_opcode(uint8_t opcode)
+static int vendor_operands(uint8_t opcode)
 {
-    return opcode == CFA_NEGATE_RA_STATE || opcode == CFA_NEGATE_RA_STATE_WITH_PC;
+    if (opcode == CFA_SET_RA_STATE)
+        return 2;
+    return opcode == CFA_NEGATE_RA_STATE || opcode == CFA_NEGATE_RA_STATE_WITH_PC ? 0 : -1;
 }
 
 static bool follows_call(const uint8_t code[CALL_CODE_SIZE], uint64_t pc)
@@ -141,7 +144,7 @@ const struct arch arch_aarch64 = {
     .trampolines_count = COUNT_OF(trampolines),
     .frame_records = &frame_record,
     .frame_records_count = 1,
-    .accepts_opcode = accepts_opcode,
+    .vendor_operands = vendor_operands,
     .follows_call = follows_call,
     .lacks_frame = lacks_frame,
 };

@@ -111,11 +111,22 @@ static enum cfi_operation decode_for_column(struct cfi_decoder *decoder, uint8_t
     }
 }
 
+/* Passes over an instruction of the target's own, if the opcode is one. */
+static bool skip_vendor_instruction(struct cfi_decoder *decoder, uint8_t opcode)
+{
+    const struct arch *arch = decoder->fde->format.arch;
+    if (opcode <= DW_CFA_val_expression || !arch->vendor_operands)
+        return false;
+    int operands = arch->vendor_operands(opcode);
+    for (int i = 0; i < operands; i++)
+        read_leb(&decoder->program.in, false);
+    return operands >= 0;
+}
+
 static enum cfi_operation decode_extended(struct cfi_decoder *decoder, uint8_t opcode,
                                           struct cfi_instruction *out)
 {
     struct reader *in = &decoder->program.in;
-    const struct arch *arch = decoder->fde->format.arch;
     switch (opcode) {
     case DW_CFA_nop:
         return CFI_NOTHING;
@@ -147,7 +158,7 @@ static enum cfi_operation decode_extended(struct cfi_decoder *decoder, uint8_t o
         out->number = (int64_t)read_uleb(in);
         return CFI_SET_ARGUMENTS_SIZE;
     default:
-        if (opcode > DW_CFA_val_expression && arch->accepts_opcode && arch->accepts_opcode(opcode))
+        if (skip_vendor_instruction(decoder, opcode))
             return CFI_NOTHING;
         return decode_for_column(decoder, opcode, out);
     }
