@@ -81,7 +81,11 @@ struct arch {
     uint16_t register_names_count;
     uint64_t callee_saved; /* The slots that a call keeps, with SLOT_FP but not SLOT_SP. */
     uint64_t floats;       /* The slots that hold 8 bytes whatever the word size. */
-    uint64_t constants;    /* The slots that are the same in every frame. */
+    uint64_t constants;    /* The slots that are the same in every frame, unless CFI saves them. */
+    /* Where the floats have two DWARF numbers each, the usual one of SLOT_FIRST_FLOAT. Or 0. */
+    uint16_t first_float_column;
+    /* The DWARF number of a constant that has no slot, and that only the CPU can give. Or 0. */
+    uint16_t machine_column;
 
     /* The state at a function's first instruction: the CFA is the stack pointer plus `call_pushes`.
      * The return address is what was pushed or, if nothing was, in SLOT_LINK. */
@@ -145,6 +149,15 @@ const struct arch *arch_for_machine(unsigned machine);
 static inline int arch_slot(const struct arch *arch, uint64_t number)
 {
     return number < arch->slots_count ? arch->slots[number] - 1 : -1;
+}
+
+/* Returns the usual DWARF number of a register that may have another. */
+static inline unsigned arch_usual_column(const struct arch *arch, unsigned number)
+{
+    int slot = arch->first_float_column ? arch_slot(arch, number) : -1;
+    if (slot < 0 || !(arch->floats & SLOT_BIT(slot)))
+        return number;
+    return arch->first_float_column + (unsigned)(slot - SLOT_FIRST_FLOAT);
 }
 
 /* Returns the bits that an address has on the target. */

@@ -33,7 +33,10 @@ enum {
 
 #define DWARF_X(slot, number) [number] = PRESENT(slot)
 #define DWARF_V(slot, number) [64 + (number)] = PRESENT(slot)
-static const uint8_t slots[] = {INTEGERS(DWARF_X), [46] = PRESENT(VG), FLOATS(DWARF_V)};
+#define DWARF_Z(slot, number) [96 + (number)] = PRESENT(slot) /* Its low bytes are the V's. */
+static const uint8_t slots[] = {
+    INTEGERS(DWARF_X), [46] = PRESENT(VG), FLOATS(DWARF_V), FLOATS(DWARF_Z),
+};
 
 static const char register_names[][REGISTER_NAME_SIZE] = {
     "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7",
@@ -129,6 +132,7 @@ const struct arch arch_aarch64 = {
     .callee_saved = SLOT_BIT(SLOT_FP) | SLOT_RANGE(X_SAVED(19), 10) | SLOT_RANGE(D_SAVED(8), 8),
     .floats = SLOT_RANGE(D_SAVED(8), 8),
     .constants = SLOT_BIT(VG),
+    .first_float_column = 64 + 8,
     .return_column = 30,
     /* Linux maps nothing higher unless a program asks it to. */
     .return_address_mask = (UINT64_C(1) << 48) - 1,

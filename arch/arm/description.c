@@ -160,6 +160,7 @@ const struct arch arch_arm = {
     .register_names_count = COUNT_OF(register_names),
     .callee_saved = SLOT_BIT(SLOT_FP) | SLOT_RANGE(R4, 7) | SLOT_RANGE(D(8), 8),
     .floats = SLOT_RANGE(D(8), 8),
+    .first_float_column = 256 + 8,
     .return_column = 14,
     .return_address_mask = UINT32_MAX,
     .mode_bits = 1,

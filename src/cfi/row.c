@@ -48,8 +48,21 @@ static uint64_t column_bit(unsigned column)
     return UINT64_C(1) << column % 64;
 }
 
+/* A walk must see one rule for a register that has two numbers. A listing shows what was written.
+ */
+static uint16_t row_column(const struct row_builder *builder, uint16_t column)
+{
+    const struct arch *arch = builder->fde->format.arch;
+    return builder->tracked_only ? (uint16_t)arch_usual_column(arch, column) : column;
+}
+
 static int put_rule(struct row_builder *builder, struct cfi_rule rule)
 {
+    uint16_t written = rule.column;
+    rule.column = row_column(builder, written);
+    /* A call may lose the whole of a wide register, and still keep the part that is tracked. */
+    if (rule.column != written && rule.kind == UNSPOOL_CFI_UNDEFINED)
+        return 0;
     bool is_tracked = arch_slot(builder->fde->format.arch, rule.column) >= 0 ||
                       rule.column == builder->row->return_column;
     if (rule.column == CFI_HUGE_COLUMN || (builder->tracked_only && !is_tracked))
@@ -63,6 +76,7 @@ static int put_rule(struct row_builder *builder, struct cfi_rule rule)
 static int restore_rule(struct row_builder *builder, struct cfi_rule wanted)
 {
     struct cfi_row *row = builder->row;
+    wanted.column = row_column(builder, wanted.column);
     unsigned index = find_column(row, wanted.column);
     if (index < row->count)
         row->rules[index] = row->rules[--row->count];
@@ -74,7 +88,8 @@ static int restore_rule(struct row_builder *builder, struct cfi_rule wanted)
     int error = 0;
     for (enum cfi_operation operation;
          !error && (operation = cfi_decode(&decoder, &instruction)) < CFI_END;)
-        if (operation == CFI_SET_RULE && instruction.rule.column == wanted.column)
+        if (operation == CFI_SET_RULE &&
+            row_column(builder, instruction.rule.column) == wanted.column)
             error = put_rule(builder, instruction.rule);
     return error;
 }

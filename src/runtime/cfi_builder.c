@@ -154,7 +154,7 @@ static unsigned column_of(const struct builder *self, int slot)
     unsigned column = 0;
     while (column < self->arch->slots_count && arch_slot(self->arch, column) != slot)
         column++;
-    return column;
+    return arch_usual_column(self->arch, column);
 }
 
 /* Returns the slot of a register that can be saved, or -1 after an error. */

@@ -120,6 +120,21 @@ static void high_registers_and_slots_above_the_cfa_are_encoded(void **state)
     assert_row(20, "x29-72 x19=c+200 x30=c-4088");
 }
 
+/* AADWARF32, note 4: 80 is the obsolescent number of s16, which is only half of d8. */
+static void an_arm_double_is_saved_under_its_own_number(void **state)
+{
+    (void)state;
+    begin(UNSPOOL_ARCH_ARM);
+    unspool_cfi_builder_push(&cfi, 4, 264);
+    finish_and_parse();
+    struct cfi_rule rules[CFI_TRACKED_COLUMNS];
+    struct cfi_row row = {.rules = rules, .capacity = CFI_TRACKED_COLUMNS};
+    assert_int_equal(cfi_find_row(&fde, START + 4, false, &row), 0);
+    assert_int_equal(row.count, 1);
+    assert_int_equal(rules[0].column, 264);
+    assert_int_equal(rules[0].operand, -8);
+}
+
 static void every_size_of_advance_lands_on_its_byte(void **state)
 {
     static const uint32_t steps[] = {63, 64, 255, 256, 65535, 65536};
@@ -212,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_frame_pointer_holds_the_cfa_until_it_is_popped),
         cmocka_unit_test(recall_undoes_an_early_epilogue),
         cmocka_unit_test(high_registers_and_slots_above_the_cfa_are_encoded),
+        cmocka_unit_test(an_arm_double_is_saved_under_its_own_number),
         cmocka_unit_test(every_size_of_advance_lands_on_its_byte),
         cmocka_unit_test(the_personality_may_be_given_last),
         cmocka_unit_test(events_that_make_no_sense_are_refused),

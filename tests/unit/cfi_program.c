@@ -203,6 +203,36 @@ static void aarch64_accepts_negate_ra_state(void **state)
     assert_row(&fde, &row, "r7+16 r16=c-8");
 }
 
+/* AADWARF64 gives it a ULEB128 state and an SLEB128 offset. */
+static void aarch64_accepts_set_ra_state(void **state)
+{
+    (void)state;
+    static const uint8_t program[] = {0x2b, 2, 0x80, 0x7e, 0x0e, 16};
+    struct cfi_fde fde = fde_over(&arch_aarch64, program, sizeof program);
+    struct cfi_row row;
+    assert_int_equal(find_row(&fde, 0, false, &row), 0);
+    assert_row(&fde, &row, "r7+16 r16=c-8");
+    fde = fde_over(&arch_aarch64, program, 3);
+    assert_int_equal(cfi_check_program(&fde), UNSPOOL_ERROR_BAD_CFI);
+    fde = fde_over(&arch_x86_64, program, sizeof program);
+    assert_int_equal(cfi_check_program(&fde), UNSPOOL_ERROR_BAD_CFI);
+}
+
+/* AADWARF64, note 7: v8 is 72, and is the low part of z8, which is 104. */
+static void a_register_with_two_numbers_has_one_rule(void **state)
+{
+    (void)state;
+    static const uint8_t program[] = {0x05, 72, 2, 0x05, 104, 4, 0x41, 0x07, 104, 0x41, 0x06, 104};
+    struct cfi_fde fde = fde_over(&arch_aarch64, program, sizeof program);
+    struct cfi_row row;
+    assert_int_equal(find_row(&fde, 0, false, &row), 0);
+    assert_row(&fde, &row, INITIAL " r72=c-16 r104=c-32");
+    for (uint64_t at = 0; at <= 8; at += 4) {
+        assert_int_equal(find_row(&fde, at, true, &row), 0);
+        assert_row(&fde, &row, at < 8 ? INITIAL " r72=c-32" : INITIAL);
+    }
+}
+
 static void states_nest_up_to_a_limit(void **state)
 {
     (void)state;
@@ -223,6 +253,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(untracked_registers_are_skipped),
         cmocka_unit_test(aarch64_accepts_negate_ra_state),
+        cmocka_unit_test(aarch64_accepts_set_ra_state),
+        cmocka_unit_test(a_register_with_two_numbers_has_one_rule),
         cmocka_unit_test(states_nest_up_to_a_limit),
     };
     return RUN_TABLE(programs, check_program) + cmocka_run_group_tests(tests, NULL, NULL) != 0;
