@@ -16,7 +16,8 @@ enum {
     SLOT_LINK,             /* Unused where calls push the return address. */
     SLOT_FIRST_SAVED,      /* The other callee-saved integer registers, at most 12. */
     SLOT_FIRST_FLOAT = 16, /* Callee-saved floating-point registers, at most 12. */
-    SLOT_LIMIT = 44 /* Scratch registers take any slot from SLOT_FIRST_SAVED on that is left. */
+    SLOT_LIMIT = 44, /* Scratch registers take any slot from SLOT_FIRST_SAVED on that is left. */
+    SLOT_NONE = SLOT_LIMIT /* Asks a host for the description's `machine_column`. */
 };
 
 #define SLOT_BIT(slot) (UINT64_C(1) << (slot))

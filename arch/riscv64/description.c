@@ -102,6 +102,7 @@ const struct arch arch_riscv64 = {
     .register_names_count = COUNT_OF(register_names),
     .callee_saved = SLOT_BIT(SLOT_FP) | SLOT_RANGE(S(1), 11) | SLOT_RANGE(FS(0), 12),
     .floats = SLOT_RANGE(FS(0), 12),
+    .machine_column = 4096 + 0xc22, /* The CSR vlenb, which sizes a frame that holds vectors. */
     .return_column = 1,
     .return_address_mask = UINT64_MAX,
     .signal_context = &signal_context,

@@ -4,6 +4,8 @@
 
 #include "arch.h"
 
+#include <sys/auxv.h>
+
 #define HOST_ARCH arch_riscv64
 
 /* The description's `mode_bits`, as a constant for the backtrace loop. */
@@ -35,12 +37,16 @@ static inline uintptr_t host_return_address_mask(void)
     return UINTPTR_MAX;
 }
 
-/* Reads one of the description's `constants`. There are none. */
-static inline bool host_read_constant(unsigned slot,
-                                      uint64_t *value) /* NOLINT: AArch64 writes it. */
+/* Reads the description's `machine_column`, vlenb. Returns false if this CPU has no vectors. */
+static inline bool host_read_constant(unsigned slot, uint64_t *value)
 {
-    (void)slot, (void)value;
-    return false;
+    (void)slot;
+    if (!(getauxval(AT_HWCAP) & 1 << ('V' - 'A')))
+        return false;
+    uint64_t bytes;
+    __asm__ volatile("csrr %0, 0xc22" : "=r"(bytes)); /* By number, to assemble without V. */
+    *value = bytes;
+    return true;
 }
 
 /* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */

@@ -11,8 +11,13 @@ struct application {
 static int get_column(void *data, uint64_t column, uint64_t *value)
 {
     struct cursor *cursor = data;
-    int slot = arch_slot(cursor->memory.space->arch, column);
-    return slot < 0 ? UNSPOOL_ERROR_UNKNOWN_REGISTER : cursor_read(cursor, (unsigned)slot, value);
+    unspool_space *space = cursor->memory.space;
+    int slot = arch_slot(space->arch, column);
+    if (slot >= 0)
+        return cursor_read(cursor, (unsigned)slot, value);
+    if (column != 0 && column == space->arch->machine_column && space->backend->read_constant)
+        return space->backend->read_constant(space, SLOT_NONE, value);
+    return UNSPOOL_ERROR_UNKNOWN_REGISTER;
 }
 
 static int load(void *data, uint64_t address, size_t size, uint64_t *value)

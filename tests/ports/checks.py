@@ -48,6 +48,8 @@ TABLE = {
     },
     riscv64: each_cpu(riscv64) | {
         "exceptions": script("runtime/exceptions.sh"),
+        "vectors": live("-Wl,--wrap=getauxval", tests=["ports/riscv64/vectors"],
+                        emulator=["-cpu", "rv64,v=true,vext_spec=v1.0,vlen=256"]),
         "save-restore": live("-msave-restore"),
     },
     arm: each_cpu(arm) | {
