@@ -32,6 +32,9 @@ enum {
 struct register_layout {
     uint16_t size;                /* Bytes from the start to the end of the last register. */
     uint16_t offsets[SLOT_LIMIT]; /* PRESENT(offset), by slot. */
+    /* Unless NULL, the floats are further on by what this returns for the 8 bytes at `header`. */
+    unsigned (*floats_shift)(uint64_t header);
+    uint16_t header;
 };
 
 enum {

@@ -45,12 +45,23 @@ static const char register_names[][REGISTER_NAME_SIZE] = {
     "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
 };
 
-/* In uc_regspace the kernel writes a header of 8 bytes and then d0 onward. */
+/* uc_regspace holds records, each with a header of a magic number and a size. A kernel that is built
+ * for iWMMXt puts that unit's record before the VFP's, or padding if the thread does not use it. */
+static unsigned skip_iwmmxt(uint64_t header)
+{
+    const uint32_t iwmmxt = 0x12ef842a, padding = 0xb0d9ed01, size = 160;
+    uint32_t magic = (uint32_t)header;
+    return (magic == iwmmxt || magic == padding) && header >> 32 == size ? size : 0;
+}
+
+/* In the VFP's record, d0 onward follow the header. */
 #define CONTEXT_R(slot, number) [slot] = PRESENT(32 + 4 * (number))
 #define SIGNAL_D(slot, number) [slot] = PRESENT(232 + 8 + 8 * (number))
 static const struct register_layout signal_context = {
     .size = 232 + 8 + 8 * 16,
     .offsets = {INTEGERS(CONTEXT_R), FLOATS(SIGNAL_D)},
+    .floats_shift = skip_iwmmxt,
+    .header = 232,
 };
 
 /* glibc's getcontext writes only d8 to d15 there. */

@@ -83,14 +83,22 @@ int caller_by_trampoline(struct cursor *cursor, const struct trampoline *trampol
                          struct caller *caller)
 {
     const struct arch *arch = cursor->memory.space->arch;
-    const uint16_t *offsets = arch->signal_context->offsets;
+    const struct register_layout *layout = arch->signal_context;
+    const uint16_t *offsets = layout->offsets;
     struct registers *registers = &caller->registers;
     /* Less 1, to undo PRESENT. */
     uint64_t base = cursor->registers.words[SLOT_SP] + (uint64_t)(trampoline->context_offset - 1);
     registers->known &= SLOTS_ALWAYS_KNOWN | arch->constants;
+    uint64_t floats_base = base;
+    uint64_t header;
+    if (layout->floats_shift &&
+        memory_load(&cursor->memory, base + PRESENT(layout->header), sizeof header, &header) == 0)
+        floats_base += layout->floats_shift(header);
     for (unsigned slot = SLOT_FP; slot < SLOT_LIMIT; slot++)
         if (offsets[slot] != 0)
-            registers_set_address(registers, slot, base + offsets[slot]);
+            registers_set_address(registers, slot,
+                                  (arch->floats & SLOT_BIT(slot) ? floats_base : base) +
+                                      offsets[slot]);
     int error =
         memory_load(&cursor->memory, base + offsets[SLOT_SP], arch->word_size, &caller->cfa);
     if (!error)

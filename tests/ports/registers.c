@@ -160,6 +160,35 @@ static void a_handler_without_siginfo(void)
     FAIL("no fault");
 }
 
+#ifdef __arm__
+/* Lays uc_regspace out as a kernel with CONFIG_IWMMXT does, by its asm/ucontext.h. */
+static void pad_for_iwmmxt(ucontext_t *context)
+{
+    enum {
+        SIZE = 0x98 + 8
+    };
+    char *space = (char *)context->uc_regspace;
+    memmove(space + SIZE, space, sizeof context->uc_regspace - SIZE);
+    memset(space, 0, SIZE);
+    context->uc_regspace[0] = 0xb0d9ed01; /* DUMMY_MAGIC */
+    context->uc_regspace[1] = SIZE;
+}
+
+static HANDLER void walk_from_padded_handler(int signal, siginfo_t *info, void *context)
+{
+    (void)info;
+    pad_for_iwmmxt(context);
+    walk_from_plain_handler(signal);
+}
+
+static void floats_are_found_after_another_units_record(void)
+{
+    live_handle(SIGSEGV, walk_from_padded_handler, 0);
+    under_levels(fault);
+    FAIL("no fault");
+}
+#endif
+
 /* Inverts a bit in each register of the outermost level, and leaves by resuming there or, if
  * `resumes` is false, by returning. */
 static KEEP void change_outermost(bool resumes, unsigned flags)
@@ -278,6 +307,9 @@ int main(int argc, char **argv)
         LIVE_CASE(each_frame_has_its_own_registers),
         LIVE_CASE(an_interrupted_frame_has_every_register),
         LIVE_CASE(a_handler_without_siginfo),
+#ifdef __arm__
+        LIVE_CASE(floats_are_found_after_another_units_record),
+#endif
         LIVE_CASE(a_changed_register_arrives_by_returning),
         LIVE_CASE(a_changed_register_arrives_by_resuming),
         LIVE_CASE(resuming_leaves_a_signal_handler),
