@@ -18,6 +18,8 @@ int registers_read(const struct registers *registers, struct memory *memory, uns
 int cursor_read(struct cursor *cursor, unsigned slot, uint64_t *value)
 {
     unspool_space *space = cursor->memory.space;
+    if (slot == SLOT_SP && (cursor->flags & CURSOR_SP_IS_BOUND))
+        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
     int error = registers_read(&cursor->registers, &cursor->memory, slot, value);
     if (error != UNSPOOL_ERROR_UNKNOWN_REGISTER)
         return error;
@@ -79,6 +81,25 @@ int caller_by_rule(struct cursor *cursor, struct cache_value rule, struct caller
     return 1;
 }
 
+/* Where a frame record gives only a bound on the stack pointer, the kernel makes a record of the
+ * interrupted frame pointer and link register. A context is the true one if it has the same two. */
+static bool matches_frame_record(struct cursor *cursor, uint64_t saved_fp)
+{
+    struct memory *memory = &cursor->memory;
+    uint64_t record;
+    if (cursor_read(cursor, SLOT_FP, &record) < 0)
+        return false;
+    for (size_t offset = 0; offset <= memory->word_size; offset += memory->word_size) {
+        uint64_t in_record;
+        uint64_t in_context;
+        if (memory_load(memory, record + offset, memory->word_size, &in_record) < 0 ||
+            memory_load(memory, saved_fp + offset, memory->word_size, &in_context) < 0 ||
+            in_record != in_context)
+            return false;
+    }
+    return true;
+}
+
 int caller_by_trampoline(struct cursor *cursor, const struct trampoline *trampoline,
                          struct caller *caller)
 {
@@ -88,6 +109,9 @@ int caller_by_trampoline(struct cursor *cursor, const struct trampoline *trampol
     struct registers *registers = &caller->registers;
     /* Less 1, to undo PRESENT. */
     uint64_t base = cursor->registers.words[SLOT_SP] + (uint64_t)(trampoline->context_offset - 1);
+    if ((cursor->flags & CURSOR_SP_IS_BOUND) &&
+        !matches_frame_record(cursor, base + offsets[SLOT_FP]))
+        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
     registers->known &= SLOTS_ALWAYS_KNOWN | arch->constants;
     uint64_t floats_base = base;
     uint64_t header;

@@ -36,6 +36,7 @@ TABLE = {
     aarch64: each_cpu(aarch64) | {
         "a-key-and-sve": live(SVE, tests=EXTENSIONS, emulator=["-cpu", "max"]),
         "b-key-and-sve": live(SVE, B_KEY, tests=EXTENSIONS, emulator=["-cpu", "max"]),
+        "frame-records": live(tests=["ports/aarch64/records"]),
         "armv8.0": live(emulator=["-cpu", "cortex-a53"]),
         "pages-16k": live("-static", tests=NO_PLUGINS, emulator=["-cpu", "cortex-a53", "-p", "16384"]),
         "pages-64k": live("-static", tests=NO_PLUGINS, emulator=["-cpu", "cortex-a53", "-p", "65536"]),
