@@ -56,8 +56,8 @@ end_function \name
     capturing unspool_cursor_init, local_start_cursor, x1
     capturing unspool_backtrace, local_backtrace, x4
 
-    .hidden host_resume
-begin_function host_resume
+    .hidden host_jump
+begin_function host_jump
     BTI_C
     mov x16, x0
     /* From here on, a signal handler that walks finds the target as this function's caller. */
@@ -83,7 +83,7 @@ begin_function host_resume
     .cfi_register x30, x17
     mov sp, x16
     ret x17 /* Unlike br, this needs no landing pad, and a return address has none. */
-end_function host_resume
+end_function host_jump
 
 /* The linker turns branch protection on only if every object has this note. */
 #define FEATURE_BTI 1

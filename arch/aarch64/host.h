@@ -4,6 +4,7 @@
 
 #include "arch.h"
 
+#include <errno.h>
 #include <sys/auxv.h>
 
 #define HOST_ARCH arch_aarch64
@@ -66,8 +67,45 @@ static inline void host_redirect_context(void *context)
     ((uintptr_t *)context)[PSTATE_WORD] &= ~(uintptr_t)BRANCH_TYPE;
 }
 
+/* A function that uses SME's ZA leaves it to its callees to save, through a block in its frame that
+ * TPIDR2_EL0 points to. A jump may abandon that frame, and a landing pad expects ZA to be off. The
+ * instructions are numbers, so that they assemble without SME. */
+static inline void host_turn_za_off(void)
+{
+    enum {
+        HAS_SME = 1 << 23
+    };
+    int saved = errno; /* musl sets it if the kernel is too old to have this entry. */
+    bool has_sme = getauxval(AT_HWCAP2) & HAS_SME;
+    errno = saved;
+    const struct {
+        void *buffer;
+        uint16_t slices;
+    } *block = NULL;
+    if (has_sme)
+        __asm__ volatile("mrs %0, S3_3_C13_C0_5" : "=r"(block)); /* TPIDR2_EL0 */
+    if (!block)
+        return;
+    void *next = block->buffer;
+    for (unsigned slice = 0; next && slice < block->slices; slice++) {
+        register void *x0 __asm__("x0") = next;
+        register unsigned w12 __asm__("w12") = slice;
+        /* str za[w12, 0], [x0]; addsvl x0, x0, #1 */
+        __asm__ volatile(".inst 0xe1200000, 0x04205820" : "+r"(x0) : "r"(w12) : "memory");
+        next = x0;
+    }
+    __asm__ volatile("msr S3_3_C13_C0_5, xzr\n .inst 0xd503447f" : : : "memory"); /* smstop za */
+}
+
+_Noreturn void host_jump(const uint64_t words[SLOT_LIMIT]);
+
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils x16 and x17.
  * `shadow_stack` is ignored: the library is not marked for the guarded control stack. */
-_Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+static inline _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack)
+{
+    (void)shadow_stack;
+    host_turn_za_off();
+    host_jump(words);
+}
 
 #endif

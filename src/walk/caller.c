@@ -63,6 +63,7 @@ static int find_anchor(struct cursor *cursor, struct cache_value rule, uint64_t 
 
 int caller_by_rule(struct cursor *cursor, struct cache_value rule, struct caller *caller)
 {
+    const struct arch *arch = cursor->memory.space->arch;
     size_t word_size = cursor->memory.word_size;
     uint64_t anchor = 0;
     int error = find_anchor(cursor, rule, &anchor, caller);
@@ -73,11 +74,11 @@ int caller_by_rule(struct cursor *cursor, struct cache_value rule, struct caller
         error = caller_load_pc(cursor, caller, caller->cfa - rule_cfa_distance(rule));
     if (error)
         return error;
-    caller->cfa &= arch_address_mask(cursor->memory.space->arch);
+    caller->cfa &= arch_address_mask(arch);
     caller->registers.words[SLOT_SP] = caller->cfa;
     registers_apply_saves(&caller->registers, rule, anchor, word_size);
     if (rule_has(rule, RULE_PARTIAL))
-        caller->registers.known &= SLOTS_ALWAYS_KNOWN | SLOT_BIT(SLOT_FP);
+        caller->registers.known &= SLOTS_ALWAYS_KNOWN | SLOT_BIT(SLOT_FP) | arch->constants;
     return 1;
 }
 

@@ -75,6 +75,10 @@ static bool pack_register(struct packing *packing, const struct cfi_rule *rule)
         return rule->kind == UNSPOOL_CFI_VAL_OFFSET && rule->operand == 0;
     if (rule->kind == UNSPOOL_CFI_SAME_VALUE)
         return true;
+    /* A backtrace skips what a partial rule leaves out, and an outer frame's size may hang on this.
+     */
+    if (slot >= 0 && (packing->arch->constants & SLOT_BIT(slot)))
+        return false;
     int64_t position = position_of(packing, rule);
     if (slot == SLOT_FP) {
         packing->fp_position = position;

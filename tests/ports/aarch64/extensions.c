@@ -1,5 +1,6 @@
-/* Signed return addresses, and frames whose size depends on the SVE vector length. */
+/* Signed return addresses, frames whose size depends on the SVE vector length, and SME's ZA. */
 #include <arm_sve.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
@@ -74,12 +75,93 @@ static void vector_frames_beyond_a_signal(void)
     FAIL("no fault");
 }
 
+/* Saves VG and says so, as AADWARF64 asks of a function that changes the vector length. */
+void saves_vector_length(void (*callee)(uintptr_t beyond));
+__asm__(".type saves_vector_length, %function\n"
+        "saves_vector_length: .cfi_startproc\n"
+        "stp x29, x30, [sp, #-32]!\n"
+        ".cfi_def_cfa_offset 32\n .cfi_offset x29, -32\n .cfi_offset x30, -24\n"
+        "cntd x1\n str x1, [sp, #16]\n .cfi_offset 46, -16\n"
+        "mov x1, x0\n mov x0, x30\n blr x1\n"
+        "ldp x29, x30, [sp], #32\n ret\n"
+        ".cfi_endproc\n");
+
+static KEEP void walk_with_longer_vectors(uintptr_t beyond)
+{
+    expect(beyond);
+    expect(RETURN_ADDRESS());
+    CHECK_EQUAL(prctl(PR_SVE_SET_VL, 64) & PR_SVE_VL_LEN_MASK, 64);
+    check_walk();
+    live_pass();
+}
+
+static KEEP void vector_frame_above_a_change(void)
+{
+    svint32_t vector = svdup_s32(0);
+    ESCAPE(&vector);
+    expect(RETURN_ADDRESS());
+    saves_vector_length(walk_with_longer_vectors);
+    ESCAPE(&vector);
+}
+
+static void a_saved_vector_length_sizes_the_outer_frames(void)
+{
+    CHECK_EQUAL(prctl(PR_SVE_SET_VL, 16) & PR_SVE_VL_LEN_MASK, 16);
+    vector_frame_above_a_change();
+    FAIL("no walk");
+}
+
+#define SME ".arch armv9-a+sme\n"
+
+static KEEP void resume_in_caller(void)
+{
+    unspool_cursor cursor;
+    unspool_cursor_init(&cursor);
+    CHECK_EQUAL(unspool_step(&cursor), 1);
+    FAIL("resume gave %d", unspool_cursor_resume(&cursor, 0));
+}
+
+static void resuming_commits_a_lazy_save_of_za(void)
+{
+    enum {
+        SLICES = 3,
+        LONGEST = 256
+    };
+    static uint8_t contents[(SLICES + 1) * LONGEST], saved[sizeof contents];
+    const struct {
+        void *buffer;
+        uint16_t slices;
+        uint16_t reserved[3];
+    } __attribute__((aligned(16))) block = {saved, SLICES, {0}};
+    for (size_t i = 0; i < sizeof contents; i++)
+        contents[i] = (uint8_t)(1 + i % 251);
+    size_t length;
+    __asm__ volatile(SME "rdsvl %0, #1\n smstart za\n mov w12, #0\n"
+                         ".irp n, 0, 1, 2, 3\n ldr za[w12, \\n], [%1, #\\n, mul vl]\n .endr\n"
+                         "msr tpidr2_el0, %2"
+                     : "=&r"(length)
+                     : "r"(contents), "r"(&block)
+                     : "x12", "memory");
+    resume_in_caller();
+    uint64_t pending, modes;
+    __asm__ volatile(SME "mrs %0, tpidr2_el0\n mrs %1, svcr"
+                     : "=r"(pending), "=r"(modes)
+                     :
+                     : "memory");
+    CHECK_EQUAL(pending, 0);
+    CHECK_EQUAL(modes, 0);
+    CHECK(memcmp(saved, contents, SLICES * length) == 0);
+    CHECK_EQUAL(saved[SLICES * length], 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
         LIVE_CASE(signatures_are_stripped),
         LIVE_CASE(vector_frames_of_each_length),
         LIVE_CASE(vector_frames_beyond_a_signal),
+        LIVE_CASE(a_saved_vector_length_sizes_the_outer_frames),
+        LIVE_CASE(resuming_commits_a_lazy_save_of_za),
     };
     return live_main(argc, argv, cases, LENGTH(cases));
 }
