@@ -12,13 +12,36 @@ struct UCD_info {
     struct target target;
     unspool_threads *threads;
     size_t selected;
-    int descriptor; /* For the program headers, which the space does not show. */
+    /* For the program headers, which the space does not show. */
+    int descriptor;
+    uint64_t segments;
+    uint32_t segment_count;
 };
 
 static int core_start(struct target *target, unspool_cursor *cursor)
 {
     struct UCD_info *core = (struct UCD_info *)target;
     return unspool_cursor_init_thread(cursor, core->threads, core->selected);
+}
+
+static bool read_file(const struct UCD_info *core, uint64_t offset, void *buffer, size_t size)
+{
+    return pread(core->descriptor, buffer, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* A count too large for the ELF header is in section 0 (elf(5)), which a truncated core has lost.
+ */
+static bool find_segments(struct UCD_info *core)
+{
+    ElfW(Ehdr) header;
+    ElfW(Shdr) first;
+    if (!read_file(core, 0, &header, sizeof(header)))
+        return false;
+    bool is_extended = header.e_phnum == PN_XNUM && header.e_shoff != 0 &&
+                       read_file(core, header.e_shoff, &first, sizeof(first));
+    core->segments = header.e_phoff;
+    core->segment_count = is_extended ? first.sh_info : header.e_phnum;
+    return true;
 }
 
 static bool core_open(struct UCD_info *core, const char *path)
@@ -34,7 +57,7 @@ static bool core_open(struct UCD_info *core, const char *path)
     core->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     return core->descriptor >= 0 &&
            unspool_space_arch(space) == unspool_space_arch(unspool_space_local()) &&
-           unspool_threads_open(space, NULL, &core->threads) == 0 &&
+           find_segments(core) && unspool_threads_open(space, NULL, &core->threads) == 0 &&
            unspool_threads_count(core->threads) > 0;
 }
 
@@ -88,12 +111,9 @@ int _UCD_get_cursig(struct UCD_info *core)
 
 static bool read_segment(const struct UCD_info *core, int index, ElfW(Phdr) * segment)
 {
-    ElfW(Ehdr) header;
-    if (pread(core->descriptor, &header, sizeof(header), 0) != (ssize_t)sizeof(header) ||
-        index < 0 || index >= header.e_phnum)
-        return false;
-    off_t offset = (off_t)(header.e_phoff + (uint64_t)index * sizeof(*segment));
-    return pread(core->descriptor, segment, sizeof(*segment), offset) == (ssize_t)sizeof(*segment);
+    return index >= 0 && (uint32_t)index < core->segment_count &&
+           read_file(core, core->segments + (uint64_t)index * sizeof(*segment), segment,
+                     sizeof(*segment));
 }
 
 /* The file stands for the whole module that the segment is part of. If the core knows of none, the
@@ -172,48 +192,6 @@ int _UCD_get_mapinfo(struct UCD_info *core, void *segments, unsigned count)
 {
     (void)core, (void)segments, (void)count;
     return -UNW_EINVAL;
-}
-
-int _UCD_find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
-                        int need_unwind_info, void *core)
-{
-    (void)space, (void)need_unwind_info;
-    return target_find_proc_info(core, address, info);
-}
-
-/* A ticket owns nothing. */
-void _UCD_put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *core)
-{
-    (void)space, (void)core;
-    info->unwind_info = NULL;
-}
-
-/* Registered code is found through unspool's registry, along with the modules. */
-int _UCD_get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *core)
-{
-    (void)space, (void)address, (void)core;
-    return -UNW_ENOINFO;
-}
-
-int _UCD_access_fpreg(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
-                      void *core)
-{
-    (void)space;
-    return target_access_fpreg(core, number, value, write);
-}
-
-int _UCD_get_proc_name(unw_addr_space_t space, unw_word_t address, char *name, size_t size,
-                       unw_word_t *offset, void *core)
-{
-    (void)space;
-    return target_get_proc_name(core, address, name, size, offset);
-}
-
-int _UCD_get_elf_filename(unw_addr_space_t space, unw_word_t address, char *path, size_t size,
-                          unw_word_t *offset, void *core)
-{
-    (void)space;
-    return target_get_elf_filename(core, address, path, size, offset);
 }
 
 unw_accessors_t _UCD_accessors = {

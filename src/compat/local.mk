@@ -12,43 +12,32 @@ compatinclude_HEADERS = include/compat/libunwind.h include/compat/libunwind-comm
 	include/compat/libunwind-x86.h include/compat/libunwind-aarch64.h \
 	include/compat/libunwind-arm.h include/compat/libunwind-riscv.h
 
-# Archives of objects: for all four libraries, for the first two, and then for one each.
-noinst_LTLIBRARIES += libcompat_base.la libcompat_walk.la libcompat_local.la \
+# Archives of objects: for all four libraries, for the first two, for the last two, and for one each.
+noinst_LTLIBRARIES += libcompat_base.la libcompat_walk.la libcompat_accessors.la libcompat_local.la \
 	libcompat_ptrace.la libcompat_coredump.la
 libcompat_base_la_SOURCES = arch/compat.h src/compat/shared.c src/compat/target.c \
 	src/compat/target.h src/compat/translate.c src/compat/translate.h
 libcompat_walk_la_SOURCES = src/compat/adapter.h src/compat/bridge.c src/compat/cursor.c \
 	src/compat/errors.c src/compat/local.c src/compat/procedure.c src/compat/registers.c \
 	src/compat/space.c src/compat/states.c src/compat/table.c
+libcompat_accessors_la_SOURCES = src/compat/accessors.c
 libcompat_local_la_SOURCES = src/compat/dynamic.c
 libcompat_ptrace_la_SOURCES = src/compat/ptrace.c
 libcompat_coredump_la_SOURCES = src/compat/coredump.c
 libcompat_base_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 libcompat_walk_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
+libcompat_accessors_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 libcompat_local_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 libcompat_ptrace_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 libcompat_coredump_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 
-if HOST_X86_64
-libcompat_base_la_SOURCES += arch/x86_64/compat.c
-libcompat_local_la_SOURCES += arch/x86_64/compat_entry.S
-endif
-if HOST_I386
-libcompat_base_la_SOURCES += arch/i386/compat.c
-libcompat_local_la_SOURCES += arch/i386/compat_entry.S
-endif
-if HOST_AARCH64
-libcompat_base_la_SOURCES += arch/aarch64/compat.c
-libcompat_local_la_SOURCES += arch/aarch64/compat_entry.S
-endif
-if HOST_ARM
-libcompat_base_la_SOURCES += arch/arm/compat.c
-libcompat_local_la_SOURCES += arch/arm/compat_entry.S
-endif
-if HOST_RISCV64
-libcompat_base_la_SOURCES += arch/riscv64/compat.c
-libcompat_local_la_SOURCES += arch/riscv64/compat_entry.S
-endif
+# Automake takes no variable in a source's name, so it is told of every port's and links the host's.
+EXTRA_libcompat_base_la_SOURCES = arch/x86_64/compat.c arch/i386/compat.c arch/aarch64/compat.c \
+	arch/arm/compat.c arch/riscv64/compat.c
+EXTRA_libcompat_local_la_SOURCES = arch/x86_64/compat_entry.S arch/i386/compat_entry.S \
+	arch/aarch64/compat_entry.S arch/arm/compat_entry.S arch/riscv64/compat_entry.S
+libcompat_base_la_LIBADD = arch/$(HOST_ARCH)/libcompat_base_la-compat.lo
+libcompat_local_la_LIBADD = arch/$(HOST_ARCH)/compat_entry.lo
 
 COMPAT = lib/unspool/compat
 COMPAT_LOCAL = $(COMPAT)/libunwind.so.8
@@ -85,10 +74,12 @@ $(COMPAT_LOCAL): src/compat/libunwind.map libcompat_walk.la libcompat_local.la $
 $(COMPAT_GENERIC): src/compat/generic.map libcompat_walk.la $(COMPAT_NEEDS) $(COMPAT_LOCAL)
 	$(COMPAT_LINK)
 
-$(COMPAT)/libunwind-ptrace.so.0: src/compat/ptrace.map libcompat_ptrace.la $(COMPAT_NEEDS)
+$(COMPAT)/libunwind-ptrace.so.0: src/compat/ptrace.map libcompat_ptrace.la \
+		libcompat_accessors.la $(COMPAT_NEEDS)
 	$(COMPAT_LINK)
 
-$(COMPAT)/libunwind-coredump.so.0: src/compat/coredump.map libcompat_coredump.la $(COMPAT_NEEDS)
+$(COMPAT)/libunwind-coredump.so.0: src/compat/coredump.map libcompat_coredump.la \
+		libcompat_accessors.la $(COMPAT_NEEDS)
 	$(COMPAT_LINK)
 
 # Writes a pkg-config file for the library $$name, given its path to the headers in $$headers.

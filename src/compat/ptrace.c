@@ -139,48 +139,6 @@ unw_word_t _UPT_ptrauth_insn_mask(unw_addr_space_t space, void *thread)
     return (unw_word_t)masks.code;
 }
 
-int _UPT_find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info,
-                        int need_unwind_info, void *thread)
-{
-    (void)space, (void)need_unwind_info;
-    return target_find_proc_info(thread, address, info);
-}
-
-/* A ticket owns nothing. */
-void _UPT_put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *thread)
-{
-    (void)space, (void)thread;
-    info->unwind_info = NULL;
-}
-
-/* Registered code is found through unspool's registry, along with the modules. */
-int _UPT_get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *thread)
-{
-    (void)space, (void)address, (void)thread;
-    return -UNW_ENOINFO;
-}
-
-int _UPT_access_fpreg(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
-                      void *thread)
-{
-    (void)space;
-    return target_access_fpreg(thread, number, value, write);
-}
-
-int _UPT_get_proc_name(unw_addr_space_t space, unw_word_t address, char *name, size_t size,
-                       unw_word_t *offset, void *thread)
-{
-    (void)space;
-    return target_get_proc_name(thread, address, name, size, offset);
-}
-
-int _UPT_get_elf_filename(unw_addr_space_t space, unw_word_t address, char *path, size_t size,
-                          unw_word_t *offset, void *thread)
-{
-    (void)space;
-    return target_get_elf_filename(thread, address, path, size, offset);
-}
-
 unw_accessors_t _UPT_accessors = {
     .find_proc_info = _UPT_find_proc_info,
     .put_unwind_info = _UPT_put_unwind_info,

@@ -74,17 +74,17 @@ struct target {
 int target_lock(struct target *target);
 void target_unlock(struct target *target);
 
+/* Does the same for an accessor, which cannot know whether the process has run since the last call.
+ * Returns the target's space, or NULL with no lock held. */
+unspool_space *target_lock_and_refresh(struct target *target);
+
 /* Starts a cursor at the target's thread. Returns 0 or a negative unspool_error. */
 int target_start(struct target *target, unspool_cursor *cursor);
 
 /* Makes `shared` the target's. */
 void target_adopt(struct target *target, struct shared_space *shared);
 
-/* The accessors that are the same for both kinds of target. */
-int target_find_proc_info(struct target *target, unw_word_t address, unw_proc_info_t *info);
-int target_access_fpreg(struct target *target, unw_regnum_t number, unw_fpreg_t *value, int write);
-int target_get_proc_name(struct target *target, unw_word_t address, char *name, size_t size,
-                         unw_word_t *offset);
+/* The get_elf_filename accessor, which libunwind.so.8 calls without the other libraries. */
 int target_get_elf_filename(struct target *target, unw_word_t address, char *path, size_t size,
                             unw_word_t *offset);
 

@@ -107,5 +107,17 @@ in_main=$(awk '$3 == "main" {print $2}' frames)
 mv crash elsewhere
 [[ $(./reader core || true) != *" idle"* ]] || fail "a function of a missing file has a name"
 expect_equal "$(./reader core "$in_main" elsewhere)" "$(cat frames)"
+
+# The same core after 65,535 empty segments, with their count in section 0 as elf(5) says.
+/usr/bin/python3 - <<'END'
+import struct
+image = bytearray(open("core", "rb").read())
+(table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
+headers = bytes(56 * 0xffff) + image[table:table + 56 * count]
+struct.pack_into("<2Q", image, 32, len(image), len(image) + len(headers))
+struct.pack_into("<4H", image, 56, 0xffff, 64, 1, 0)
+open("many", "wb").write(image + headers + struct.pack("<32xQ4xI16x", 1, 0xffff + count))
+END
+expect_equal "$(./reader many "$in_main" elsewhere)" "$(cat frames)"
 expect_status 3 ./reader core "$in_main" missing
 expect_status 2 ./reader names.c
