@@ -1,11 +1,11 @@
 /* Reads the small text files of /proc/ID, as proc(5) describes them. */
 #include "remote/procfs.h"
 
+#include "base/reader.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "unspool/base.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -18,6 +18,7 @@ enum {
     STATUS_SIZE = 16 << 10, /* The list of groups comes before NStgid, and can be long. */
     SYSCALL_SIZE = 256,
     STAT_SIZE = 1024,
+    ENTRIES_SIZE = 1024, /* A crash handler lists threads too, on a small stack. */
     START_TIME_FIELD = 22
 };
 
@@ -146,18 +147,35 @@ size_t procfs_count_threads(int process)
     return is_known ? (size_t)status.st_nlink - 2 : 0;
 }
 
-int procfs_list_threads(int process, procfs_thread_visitor *visitor, void *data)
+/* Takes what getdents64(2) returned. */
+static int visit_entries(struct reader in, procfs_thread_visitor *visitor, void *data)
 {
-    int saved = errno;
-    DIR *folder = opendir(procfs_path(process, "task").text);
-    int result = folder ? 0 : missing_is_gone(system_error(-errno));
-    for (struct dirent *entry; folder && result == 0 && (entry = readdir(folder));) {
-        int id = (int)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
+    int result = 0;
+    while (result == 0 && reader_left(&in) > 0) {
+        size_t start = reader_offset(&in);
+        read_bytes(&in, 2 * sizeof(uint64_t)); /* d_ino, d_off */
+        size_t length = read_u16(&in);
+        read_u8(&in); /* d_type */
+        int id = 0;
+        for (const char *digit = read_string(&in); *digit >= '0' && *digit <= '9'; digit++)
+            id = 10 * id + (*digit - '0');
+        reader_seek(&in, start + length);
+        if (id != 0)
             result = visitor(data, id);
     }
-    if (folder)
-        closedir(folder);
-    errno = saved;
+    return result;
+}
+
+int procfs_list_threads(int process, procfs_thread_visitor *visitor, void *data)
+{
+    int folder = system_open(procfs_path(process, "task").text, O_RDONLY | O_DIRECTORY, 0);
+    if (folder < 0)
+        return missing_is_gone(folder);
+    uint64_t entries[ENTRIES_SIZE / sizeof(uint64_t)] = {0};
+    int result = 0;
+    for (long size;
+         result == 0 && (size = system_call(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        result = visit_entries(reader_over(entries, (size_t)size), visitor, data);
+    system_close(folder);
     return result;
 }

@@ -43,7 +43,7 @@ bool procfs_shares_our_root(int id);
 /* Counts a process's threads, those that await reaping too. Returns 0 if it cannot. */
 size_t procfs_count_threads(int process);
 
-/* A result other than 0 ends the listing, and is returned. */
+/* A result other than 0 ends the listing, and is returned. Async-signal-safe. */
 typedef int procfs_thread_visitor(void *data, int id);
 int procfs_list_threads(int process, procfs_thread_visitor *visitor, void *data);
 

@@ -1,10 +1,10 @@
 /* Lists this process's threads, and asks each for its stack. */
 #include "runtime/roll_call.h"
 
-#include "base/reader.h"
 #include "base/system.h"
+#include "remote/procfs.h"
 
-#include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 /* Its address marks our signals. */
@@ -30,38 +30,17 @@ void thread_record_fill(struct thread_record *record, void *context)
     atomic_store(&record->answer, THREAD_ANSWERED);
 }
 
-/* Takes in what getdents64(2) returned. */
-static void add_entries(struct roll_call *roll, struct reader in)
+static int add_thread(void *data, int id)
 {
-    while (reader_left(&in) > 0) {
-        size_t start = reader_offset(&in);
-        read_bytes(&in, 2 * sizeof(uint64_t));
-        size_t length = read_u16(&in);
-        read_u8(&in);
-        int id = 0;
-        for (const char *digit = read_string(&in); *digit >= '0' && *digit <= '9'; digit++)
-            id = 10 * id + (*digit - '0');
-        reader_seek(&in, start + length);
-        if (id != 0 && id != roll->caller && roll->listed++ < UNSPOOL_CRASH_THREADS_MAX)
-            roll->threads[roll->listed - 1].id = id;
-    }
+    struct roll_call *roll = data;
+    if (id != roll->caller && roll->listed++ < UNSPOOL_CRASH_THREADS_MAX)
+        roll->threads[roll->listed - 1].id = id;
+    return 0;
 }
 
 static bool list_threads(struct roll_call *roll)
 {
-    char path[sizeof "/proc/2147483647/task"];
-    struct text text = text_over(path, sizeof path);
-    text_add(&text, "/proc/");
-    text_add_decimal(&text, (uint64_t)roll->process, 0);
-    text_add(&text, "/task");
-    int folder = system_open(path, O_RDONLY | O_DIRECTORY, 0);
-    if (folder < 0)
-        return false;
-    uint64_t entries[64] = {0};
-    for (long size; (size = system_call(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-        add_entries(roll, reader_over(entries, (size_t)size));
-    system_close(folder);
-    return true;
+    return procfs_list_threads(roll->process, add_thread, roll) == 0;
 }
 
 static void list_threads_job(void *roll)
