@@ -34,16 +34,13 @@ static uint64_t read_device(struct reader *in)
            (minor & 0xff);
 }
 
-static void read_path(struct reader *in, struct mapping *mapping)
+void maps_set_path(struct mapping *mapping, const char *text, size_t length)
 {
     static const char suffix[] = " (deleted)";
     const size_t suffix_length = sizeof suffix - 1;
-    while (reader_left(in) > 0 && *in->at == ' ')
-        read_u8(in);
-    size_t length = reader_left(in);
     mapping->deleted =
-        length > suffix_length && memcmp(in->end - suffix_length, suffix, suffix_length) == 0;
-    mapping->path = (const char *)in->at;
+        length > suffix_length && memcmp(text + length - suffix_length, suffix, suffix_length) == 0;
+    mapping->path = text;
     mapping->path_length = mapping->deleted ? length - suffix_length : length;
 }
 
@@ -55,11 +52,14 @@ bool maps_parse_line(const char *line, size_t length, struct mapping *mapping)
     mapping->readable = read_u8(&in) == 'r';
     mapping->writable = read_u8(&in) == 'w';
     mapping->executable = read_u8(&in) == 'x';
-    read_bytes(&in, sizeof "p " - 1);
+    mapping->shared = read_u8(&in) == 's';
+    read_u8(&in);
     mapping->offset = read_field(&in, 16, ' ');
     mapping->device = read_device(&in);
     mapping->inode = read_field(&in, 10, ' ');
-    read_path(&in, mapping);
+    while (reader_left(&in) > 0 && *in.at == ' ')
+        read_u8(&in);
+    maps_set_path(mapping, (const char *)in.at, reader_left(&in));
     return !in.overrun && mapping->start < mapping->end;
 }
 

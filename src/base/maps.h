@@ -15,10 +15,14 @@ struct mapping {
     bool readable;
     bool writable;
     bool executable;
+    bool shared;
     bool deleted;     /* The path had " (deleted)" after it, which is left out. */
     const char *path; /* Points into the line, and is not NUL-terminated. */
     size_t path_length;
 };
+
+/* Sets `path`, `path_length` and `deleted` from a path as the kernel writes it. */
+void maps_set_path(struct mapping *mapping, const char *text, size_t length);
 
 /* Parses one line, without its newline. Returns false if it is malformed. */
 bool maps_parse_line(const char *line, size_t length, struct mapping *mapping);

@@ -26,8 +26,7 @@ struct area {
     uint64_t offset;
     uint64_t device;
     uint64_t inode;
-    /* The nearest area below this one that maps the start of a file, or 0. */
-    uint64_t earlier_header;
+    uint64_t earlier_header; /* For areas_header_below. */
     unsigned flags;
     struct build_id build_id;
     size_t image_size; /* The image follows the path. */
@@ -37,14 +36,20 @@ struct area {
 /* A zeroed struct is empty. */
 struct areas {
     struct ranges ranges;
-    uint64_t last_header; /* The chain of headers starts here. */
+    /* The chain of headers grows with areas that come by rising address. After any other change it
+     * is made again when it is next needed. */
+    uint64_t last_header;
+    uint64_t chained_end;
+    bool is_chain_stale;
     bool has_executable_stack;
 };
 
-/* Adds a copy of `*area`, with its `earlier_header` set if areas come by rising address. Returns 0
- * or a negative unspool_error. */
+/* Adds a copy of `*area`. Returns 0 or a negative unspool_error. */
 int areas_add(struct areas *areas, const struct area *area, const char *path, size_t path_length,
               const void *image);
+
+/* As ranges_cut. */
+int areas_cut(struct areas *areas, uint64_t start, uint64_t end);
 void areas_clear(struct areas *areas);
 
 static inline struct area *areas_find(const struct areas *areas, uint64_t address)
@@ -57,11 +62,15 @@ static inline bool area_is_header(const struct area *area)
     return area->flags & (AREA_FILE | AREA_VDSO) && area->offset == 0;
 }
 
-/* Follows the chain of headers down from `address`, which is a header's start or 0. */
+/* Returns the area that starts at `address`, unless that is 0, or else NULL. */
 struct area *areas_header_at(const struct areas *areas, uint64_t address);
 
+/* Returns the start of the nearest area below `area` that maps the start of a file, or 0. With a
+ * NULL `area`, that is the highest of all. */
+uint64_t areas_header_below(struct areas *areas, const struct area *area);
+
 /* Changes when a module comes or goes. */
-uint64_t areas_hash_headers(const struct areas *areas);
+uint64_t areas_hash_headers(struct areas *areas);
 
 static inline const void *area_image(const struct area *area)
 {

@@ -250,7 +250,7 @@ static void halt_again(struct unspool_threads *threads, struct halt_job job, boo
 static void complete_copies(struct capturing *capturing, const struct halt_job *job)
 {
     struct unspool_threads *threads = capturing->threads;
-    const struct areas *areas = &capturing->process->remote.areas;
+    struct areas *areas = &capturing->process->remote.areas;
     for (size_t i = 0; i < threads->list.count; i++) {
         struct thread *thread = thread_at(&threads->list, i);
         procfs_read_name(thread->description.tid, thread->description.name,

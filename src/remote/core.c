@@ -226,11 +226,6 @@ static int add_other_areas(struct core *core, const struct elf *elf)
         int error = areas_add(areas, &area, name, strlen(name), NULL);
         if (error)
             return error;
-        /* It may be a module's zeroed data, or its code moved to huge pages. */
-        const struct area *below = areas_find(areas, area.start - 1);
-        if (below)
-            areas_find(areas, area.start)->earlier_header =
-                area_is_header(below) ? below->start : below->earlier_header;
     }
     return 0;
 }

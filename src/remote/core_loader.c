@@ -63,9 +63,6 @@ static int add_loaded_areas(struct core *core, const struct loaded_file *loaded,
         };
         if (segment.type != PT_LOAD || area.start >= area.end)
             continue;
-        /* The files come in the loader's order, not by address, so each has a chain of its own. */
-        if (area.offset == 0 && core->remote.areas.last_header > area.start)
-            core->remote.areas.last_header = 0;
         int error = areas_add(&core->remote.areas, &area, loaded->path, strlen(loaded->path), NULL);
         if (error)
             return error;

@@ -2,6 +2,8 @@
  * at a time, because a thread's vector registers alone can take 11 KiB. */
 #include "remote/core.h"
 
+#include "base/maps.h"
+
 enum {
     NOTE_HEADER_SIZE = 12,
     NOTE_ALIGNMENT = 4,
@@ -115,7 +117,6 @@ int core_read_notes(struct core_notes *notes, const struct arch *arch, const str
 int core_list_files(struct reader in, const struct arch *arch, core_file_visitor *visitor,
                     void *data)
 {
-    static const char deleted[] = " (deleted)";
     const size_t word = arch->word_size;
     uint64_t count = read_unsigned(&in, word);
     uint64_t page_size = read_unsigned(&in, word);
@@ -126,14 +127,13 @@ int core_list_files(struct reader in, const struct arch *arch, core_file_visitor
         area.end = read_unsigned(&table, word);
         area.offset = read_unsigned(&table, word) * page_size;
         const char *path = read_string(&in);
-        size_t length = strlen(path);
-        if (in.overrun || area.start >= area.end || length >= AREA_PATH_LIMIT)
+        if (in.overrun || area.start >= area.end)
             return UNSPOOL_ERROR_BAD_DATA;
-        if (length > strlen(deleted) && strcmp(path + length - strlen(deleted), deleted) == 0) {
-            length -= strlen(deleted);
-            area.flags |= AREA_DELETED;
-        }
-        int result = visitor(data, &area, path, length);
+        struct mapping named;
+        maps_set_path(&named, path, strlen(path));
+        area.flags |= named.deleted ? AREA_DELETED : 0U;
+        /* The kernel lists a path of any length, though none this long can be opened. */
+        int result = visitor(data, &area, path, min_size(named.path_length, AREA_PATH_LIMIT - 1));
         if (result)
             return result;
     }

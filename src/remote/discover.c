@@ -72,7 +72,7 @@ static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uin
 }
 
 /* Gives the `index`th address where the header of the module around `area` may be, or 0. */
-static uint64_t guess_header(const struct areas *areas, const struct area *area, unsigned index)
+static uint64_t guess_header(struct areas *areas, const struct area *area, unsigned index)
 {
     if (area->flags & AREA_ADDED) {
         uint64_t distance = area->offset + (uint64_t)index * SMALLEST_PAGE_SIZE;
@@ -81,9 +81,9 @@ static uint64_t guess_header(const struct areas *areas, const struct area *area,
                    : 0;
     }
     const struct area *head =
-        area_is_header(area) ? area : areas_header_at(areas, area->earlier_header);
+        area_is_header(area) ? area : areas_header_at(areas, areas_header_below(areas, area));
     for (; head && index > 0; index--)
-        head = areas_header_at(areas, head->earlier_header);
+        head = areas_header_at(areas, areas_header_below(areas, head));
     bool is_same_file = head && head->inode == area->inode && strcmp(head->path, area->path) == 0;
     return head && (is_same_file || !(area->flags & (AREA_FILE | AREA_VDSO))) ? head->start : 0;
 }

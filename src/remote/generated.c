@@ -26,7 +26,7 @@ void generated_add_list(struct generated *generated, struct code_lists *lists,
 static bool update_lists(struct generated *generated, struct code_lists *lists,
                          list_searcher *search)
 {
-    const struct areas *areas = &generated->remote->areas;
+    struct areas *areas = &generated->remote->areas;
     if (generated->areas_changed)
         generated->modules_hash = areas_hash_headers(areas);
     generated->areas_changed = false;
@@ -35,11 +35,11 @@ static bool update_lists(struct generated *generated, struct code_lists *lists,
     lists->searched = generated->modules_hash;
     lists->all.count = 0;
     /* A search may make the space read its mappings again, so no area is held across one. */
-    for (uint64_t next = areas->last_header; next;) {
+    for (uint64_t next = areas_header_below(areas, NULL); next;) {
         const struct area *area = areas_header_at(areas, next);
         if (!area)
             break;
-        next = area->earlier_header;
+        next = areas_header_below(areas, area);
         if (may_be_module(areas, area))
             search(generated, area->start);
     }

@@ -30,6 +30,7 @@ enum {
     SECOND = 1000 * MILLISECOND,
     /* Each listing finds only threads born since the last, to parents that are now halted. */
     MAX_LISTINGS = 16,
+    SEIZE_ATTEMPTS = 3,
     /* For this long a slow thread is given the CPU; after that we sleep between looks. */
     EAGER_NS = 2 * MILLISECOND,
     /* Asking /proc whether a slow thread has died is too dear to do sooner than this. */
@@ -111,6 +112,20 @@ static int explain_refusal(int id)
     return status.tracer ? UNSPOOL_ERROR_BUSY : UNSPOOL_ERROR_PERMISSION;
 }
 
+/* The cause of a refusal may have gone before we can look. Another tracer lets go, or in exec a
+ * thread takes the main thread's ID, which a dying thread has just held. */
+static int seize(int process, int id)
+{
+    for (int attempt = 1;; attempt++) {
+        long result = system_call(SYS_ptrace, PTRACE_SEIZE, id);
+        if (result != -EPERM)
+            return result == 0 ? 0 : system_error(result);
+        int error = explain_refusal(id);
+        if (attempt == SEIZE_ATTEMPTS || (error != UNSPOOL_ERROR_PERMISSION && id != process))
+            return error;
+    }
+}
+
 static int seize_thread(void *data, int id)
 {
     struct halt *halt = data;
@@ -118,13 +133,9 @@ static int seize_thread(void *data, int id)
     if (halt->sorted &&
         bsearch(&tracee, halt->tracees.items, halt->sorted, sizeof tracee, compare_tracees))
         return 0;
-    long result = system_call(SYS_ptrace, PTRACE_SEIZE, id);
-    /* In exec a thread takes the main thread's ID, which a dying thread may just have held. */
-    if (result == -EPERM && id == halt->job->process)
-        result = system_call(SYS_ptrace, PTRACE_SEIZE, id);
-    if (result == 0)
+    int error = seize(halt->job->process, id);
+    if (!error)
         return add_tracee(halt, tracee);
-    int error = result == -EPERM ? explain_refusal(id) : system_error(result);
     /* Once we hold another thread, the tracer that is in the way may be ourselves, after exec. */
     bool is_ours =
         error == UNSPOOL_ERROR_BUSY && system_call(SYS_ptrace, PTRACE_INTERRUPT, id) == 0;

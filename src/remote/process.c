@@ -37,31 +37,65 @@ static bool is_named(const struct mapping *mapping, const char *name)
     return mapping->path_length == strlen(name) && memcmp(mapping->path, name, strlen(name)) == 0;
 }
 
-static int add_listed_area(void *data, const struct mapping *mapping)
+/* On overlayfs and btrfs, stat and the list of mappings disagree about the device. */
+static bool has_inode(const char *path, uint64_t inode)
 {
-    struct areas *areas = data;
-    areas->has_executable_stack |= mapping->executable && is_named(mapping, "[stack]");
-    bool is_file = mapping->path_length > 0 && mapping->path[0] == '/';
-    bool is_vdso = is_named(mapping, "[vdso]");
+    struct file_stamp stamp;
+    return file_stamp_path(path, &stamp) == 0 && stamp.inode == inode;
+}
+
+/* The list writes a newline as \012 and marks a deleted file with a suffix, and a name may hold
+ * either text itself (proc(5)). The link escapes nothing, and reading it takes no privilege. */
+static void settle_path(int thread, struct mapping *mapping, char buffer[AREA_PATH_LIMIT])
+{
+    /* Shared memory is listed as deleted, may come by the thousand, and the target is waiting. */
+    bool may_be_named_so = mapping->deleted && !mapping->shared;
+    if (!may_be_named_so && !memchr(mapping->path, '\\', mapping->path_length))
+        return;
+    const struct procfs_path link = procfs_mapping_path(thread, mapping->start, mapping->end);
+    if (system_read_link(link.text, buffer, AREA_PATH_LIMIT) != 0)
+        return;
+    maps_set_path(mapping, buffer, strlen(buffer));
+    if (mapping->deleted && has_inode(buffer, mapping->inode)) {
+        mapping->deleted = false;
+        mapping->path_length = strlen(buffer);
+    }
+}
+
+struct area_listing {
+    int thread;
+    struct areas *areas;
+};
+
+static int add_listed_area(void *data, const struct mapping *listed)
+{
+    const struct area_listing *listing = data;
+    struct areas *areas = listing->areas;
+    struct mapping mapping = *listed;
+    char path[AREA_PATH_LIMIT];
+    settle_path(listing->thread, &mapping, path);
+    areas->has_executable_stack |= mapping.executable && is_named(&mapping, "[stack]");
+    bool is_file = mapping.path_length > 0 && mapping.path[0] == '/';
+    bool is_vdso = is_named(&mapping, "[vdso]");
     const struct area area = {
-        .start = mapping->start,
-        .end = mapping->end,
-        .offset = mapping->offset,
-        .device = mapping->device,
-        .inode = mapping->inode,
-        .flags = (mapping->writable ? AREA_WRITABLE : 0U) |
-                 (mapping->executable ? 0U : AREA_NOT_CODE) | (is_file ? AREA_FILE : 0U) |
-                 (mapping->deleted ? AREA_DELETED : 0U) | (is_vdso ? AREA_VDSO : 0U),
+        .start = mapping.start,
+        .end = mapping.end,
+        .offset = mapping.offset,
+        .device = mapping.device,
+        .inode = mapping.inode,
+        .flags = (mapping.writable ? AREA_WRITABLE : 0U) |
+                 (mapping.executable ? 0U : AREA_NOT_CODE) | (is_file ? AREA_FILE : 0U) |
+                 (mapping.deleted ? AREA_DELETED : 0U) | (is_vdso ? AREA_VDSO : 0U),
     };
-    return areas_add(areas, &area, mapping->path,
-                     min_size(mapping->path_length, AREA_PATH_LIMIT - 1), NULL);
+    return areas_add(areas, &area, mapping.path, min_size(mapping.path_length, AREA_PATH_LIMIT - 1),
+                     NULL);
 }
 
 static int list_areas(int thread, struct areas *areas)
 {
     char buffer[MAPS_BUFFER_SIZE];
-    int error =
-        maps_list(procfs_path(thread, "maps").text, buffer, sizeof buffer, add_listed_area, areas);
+    int error = maps_list(procfs_path(thread, "maps").text, buffer, sizeof buffer, add_listed_area,
+                          &(struct area_listing){thread, areas});
     bool is_gone = error == UNSPOOL_ERROR_NOT_FOUND || (!error && !areas->ranges.root);
     return is_gone ? UNSPOOL_ERROR_NO_PROCESS : error;
 }
@@ -129,13 +163,6 @@ static int write_process(unspool_space *space, uint64_t address, const void *byt
     return process_memory_write(&process->memory, address, bytes, size);
 }
 
-/* On overlayfs and btrfs, stat and the list of mappings disagree about the device. */
-static bool has_inode(const char *path, uint64_t inode)
-{
-    struct file_stamp stamp;
-    return file_stamp_path(path, &stamp) == 0 && stamp.inode == inode;
-}
-
 static void write_place(const struct process *process, struct module *module, unsigned place,
                         struct text *path)
 {
@@ -143,10 +170,7 @@ static void write_place(const struct process *process, struct module *module, un
     const char *sysroot = process->remote.sysroot;
     const int thread = process->memory.thread;
     if (place == BY_MAPPING) {
-        text_add(path, procfs_path(thread, "map_files/").text);
-        text_add_hex(path, origin->start, 0);
-        text_add(path, "-");
-        text_add_hex(path, origin->end, 0);
+        text_add(path, procfs_mapping_path(thread, origin->start, origin->end).text);
     } else if (place == AS_EXECUTABLE) {
         text_add(path, procfs_path(thread, "exe").text);
     } else if (place == UNDER_OUR_ROOT) {

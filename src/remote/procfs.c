@@ -38,6 +38,17 @@ struct procfs_path procfs_path(int id, const char *entry)
     return path;
 }
 
+struct procfs_path procfs_mapping_path(int id, uint64_t start, uint64_t end)
+{
+    char entry[sizeof(struct procfs_path)];
+    struct text text = text_over(entry, sizeof entry);
+    text_add(&text, "map_files/");
+    text_add_hex(&text, start, 0);
+    text_add(&text, "-");
+    text_add_hex(&text, end, 0);
+    return procfs_path(id, entry);
+}
+
 long procfs_read(int id, const char *entry, void *buffer, size_t size)
 {
     int descriptor = system_open(procfs_path(id, entry).text, O_RDONLY, 0);

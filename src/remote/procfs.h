@@ -23,6 +23,9 @@ struct task_status {
 /* Gives "/proc/ID/ENTRY". The ID may be any thread's. */
 struct procfs_path procfs_path(int id, const char *entry);
 
+/* Gives the link to the file that is mapped at exactly these bounds. */
+struct procfs_path procfs_mapping_path(int id, uint64_t start, uint64_t end);
+
 /* Reads up to `size` bytes of an entry. Returns the count or an error. */
 long procfs_read(int id, const char *entry, void *buffer, size_t size);
 

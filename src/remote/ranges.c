@@ -20,6 +20,15 @@ struct range *ranges_overlap(const struct ranges *ranges, uint64_t start, uint64
     return node ? *node : NULL;
 }
 
+struct range *ranges_next(const struct ranges *ranges, uint64_t address)
+{
+    struct range *lowest = NULL;
+    for (struct range *lower;
+         (lower = ranges_overlap(ranges, address, lowest ? lowest->start : UINT64_MAX));)
+        lowest = lower;
+    return lowest;
+}
+
 /* Nothing overlaps it. */
 static void *insert_range(struct ranges *ranges, uint64_t start, uint64_t end, size_t value_size)
 {

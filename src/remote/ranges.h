@@ -30,6 +30,9 @@ int ranges_cut(struct ranges *ranges, uint64_t start, uint64_t end);
 /* Returns any range that overlaps [start, end), or NULL. */
 struct range *ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end);
 
+/* Returns the lowest range that ends after `address`, or NULL. */
+struct range *ranges_next(const struct ranges *ranges, uint64_t address);
+
 static inline struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
     return ranges_overlap(ranges, address, address + 1);

@@ -17,6 +17,22 @@ static bool decode_layout(struct thread_state *state, const struct arch *arch,
     return true;
 }
 
+/* A thread that the kernel runs for the process, as for io_uring, has its pc and stack pointer
+ * zeroed. The rest are its creator's (x86's copy_thread), and would lead into that one's frames. */
+static bool decode_status(struct thread_state *state, const struct arch *arch, const void *bytes,
+                          size_t size)
+{
+    if (!decode_layout(state, arch, arch->thread_registers, bytes, size))
+        return false;
+    struct registers *registers = &state->registers;
+    if (registers->words[SLOT_PC] == 0 && registers->words[SLOT_SP] == 0) {
+        *registers = (struct registers){0};
+        registers_set_value(registers, SLOT_PC, 0);
+        registers_set_value(registers, SLOT_SP, 0);
+    }
+    return true;
+}
+
 static bool decode_vector_length(struct thread_state *state, const struct arch *arch,
                                  struct reader in)
 {
@@ -41,7 +57,7 @@ bool thread_state_decode(struct thread_state *state, const struct arch *arch, ui
     if (type == 0) /* As a description says that it has no such set. */
         return false;
     if (type == NT_PRSTATUS)
-        return decode_layout(state, arch, arch->thread_registers, bytes, size);
+        return decode_status(state, arch, bytes, size);
     if (type == arch->floats_note && arch->thread_floats)
         return decode_layout(state, arch, arch->thread_floats, bytes, size);
     if (type == arch->vector_note)

@@ -118,7 +118,7 @@ int unspool_space_remove_mappings(unspool_space *space, uint64_t start, uint64_t
     if (!takes_mappings(space) || start > end)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     forget_range(remote_of(space), start, end);
-    return ranges_cut(&remote_of(space)->areas.ranges, start, end);
+    return areas_cut(&remote_of(space)->areas, start, end);
 }
 
 static int read_from_module(struct module *module, uint64_t address, void *buffer, size_t size)

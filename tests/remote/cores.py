@@ -14,6 +14,34 @@ def segments(image):
     return [struct.unpack_from("<I4xQQ8xQ", image, table + 56 * index) for index in range(count)]
 
 
+def files_note(image):
+    """The offset of NT_FILE's description."""
+    return image.index(b"ELIFCORE\0\0\0\0") + 12
+
+
+def sorted_by_size(image):
+    """Puts the segments and the files in the order of kernel.core_sort_vma, which only the machine's
+    owner may turn on. The kernel's sort is not stable, so ties go against the addresses."""
+    sizes = {address: size for kind, _, address, size in segments(image) if kind == 1}
+
+    def place(address):
+        return sizes.get(address, 0), -address
+
+    result, (table,) = bytearray(image), struct.unpack_from("<Q", image, 32)
+    headers = sorted((kind == 1, place(address), image[table + 56 * index:][:56])
+                     for index, (kind, _, address, _) in enumerate(segments(image)))
+    result[table:table + 56 * len(headers)] = b"".join(header for *_, header in headers)
+
+    (count,), start = struct.unpack_from("<Q", image, files_note(image)), files_note(image) + 16
+    names = start + 24 * count
+    files = sorted(zip(struct.iter_unpack("<3Q", image[start:names]), image[names:].split(b"\0", count)),
+                   key=lambda file: place(file[0][0]))
+    listing = b"".join([*(struct.pack("<3Q", *entry) for entry, _ in files),
+                        *(name + b"\0" for _, name in files)])
+    result[start:start + len(listing)] = listing
+    return result
+
+
 def core_of_a_copy(name):
     program = shutil.copy(subject(), WORK / name)
     with started(program, "park", 3) as child:
@@ -38,6 +66,32 @@ class Cores(unittest.TestCase):
         dead.pop("signal", None)
         self.assertEqual(dead, live)
 
+    def test_mappings_in_any_order_still_lead_to_their_build_ids(self):
+        program, core = core_of_a_copy("sorted")
+        expected = threads("--core", core)
+        core.write_bytes(sorted_by_size(core.read_bytes()))
+        self.assertEqual(threads("--core", core), expected)
+        shutil.copy(build("other", "subject.c", "-Wl,--build-id=0x" + "12" * 20), program)
+        result = stack("--core", core)
+        self.assertIn("build ID", result.stderr)
+        self.assertNotIn("descend", result.stdout)
+
+    def test_any_dump_filter_that_keeps_the_stacks(self):
+        for bits in "0x1", "0x11", "0x1ff":
+            with self.subTest(bits), started(subject(), "park", 3) as child:
+                Path(f"/proc/{child.pid}/coredump_filter").write_text(bits)
+                live = eu_stack("-p", child.pid)
+                wait_until(lambda: states(child.pid) == {"S"})
+                self.assertEqual(addresses(threads("--raw", "--core", crash_core(child))), live)
+
+    def test_a_path_too_long_to_open_hides_no_other_file(self):
+        with started(subject(), "long-path") as child:
+            live = eu_stack("-p", child.pid)
+            wait_until(lambda: states(child.pid) == {"S"})
+            self.assertEqual(addresses(threads("--raw", child.pid)), live)
+            wait_until(lambda: states(child.pid) == {"S"})
+            self.assertEqual(addresses(threads("--raw", "--core", crash_core(child))), live)
+
     def test_the_vdso(self):
         core = WORK / "vdso.core"
         run("gdb", "-nx", "-batch", "-ex", "break main", "-ex", "run", "-ex",
@@ -47,6 +101,15 @@ class Cores(unittest.TestCase):
         self.assertEqual(thread["frames"][0]["module"], "[vdso]")
         self.assertRegex(functions(thread)[0], "clock_gettime")
         self.assertEqual(thread["stop"], "outermost frame")
+
+    def test_a_kernel_worker_is_not_given_its_creators_frames(self):
+        """A container may forbid io_uring, so gdb sets the registers as the kernel does for one."""
+        core = WORK / "worker.core"
+        run("gdb", "-nx", "-batch", "-ex", "break rest", "-ex", "run", "-ex", "set $pc = 0", "-ex",
+            "set $sp = 0", "-ex", f"gcore {core}", "--args",
+            build("framed", "subject.c", "-O0", "-fno-omit-frame-pointer"), "deep", 3)
+        [thread] = threads("--core", core)
+        self.assertEqual([frame["pc"] for frame in thread["frames"]], ["0x0"])
 
     def test_moved_files_are_found_by_exe_and_by_sysroot(self):
         program, core = core_of_a_copy("moving")

@@ -38,6 +38,13 @@ class Generated(unittest.TestCase):
                     self.assertEqual((frame["file"], frame["line"]), ("script.toy", 11))
                     self.assertEqual(caller["method"], method)
 
+    def test_our_registry_in_a_core_that_lists_no_files(self):
+        """The kernel leaves NT_FILE out if it would be too large."""
+        with started(generator("-Wl,--no-as-needed", "-lm"), "cfi") as child:
+            core = crash_core(child)
+        core.write_bytes(core.read_bytes().replace(b"ELIFCORE", b"NONECORE"))
+        self.expect_frame(threads("--core", core)[0], "generated_617")
+
     def test_a_perf_map(self):
         with with_perf_map(generator(), "perf-map") as (child, path):
             _, caller = self.expect_frame(threads(child.pid)[0], "generated_617")

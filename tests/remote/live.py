@@ -105,6 +105,13 @@ class Files(unittest.TestCase):
                 shutil.copy(other, path)
                 self.assertIn("plugin_inner", stack(child.pid).stdout)
 
+    def test_names_that_the_list_of_mappings_leaves_in_doubt(self):
+        for name in "new\nline.so", "new\\012line.so", "not (deleted)":
+            path = shutil.copy(plugin("p.so"), WORK / name)
+            with self.subTest(name), started(subject(), "plugin", path) as child:
+                [thread] = threads(child.pid)
+                self.assertIn(str(path), [frame["module"] for frame in thread["frames"]])
+
     def test_a_chroot(self):
         (WORK / "jail").mkdir()
         shutil.copy(plugin("p.so"), WORK / "jail/p.so")
@@ -178,6 +185,12 @@ class BadInput(unittest.TestCase):
                 finally:
                     tracer.kill()
             self.assertEqual(status_field(child.pid, "TracerPid"), "0")
+
+    def test_a_tracer_that_has_just_left_is_no_lack_of_permission(self):
+        with started(subject(), "park", 3) as child:
+            result = run("strace", "-fqq", "-o", os.devnull, "-e", "trace=ptrace", "-e",
+                         "inject=ptrace:error=EPERM:when=2", UNSPOOL, "stack", "--json", child.pid)
+        self.assertEqual(len(json.loads(result.stdout)["threads"]), 3)
 
     def test_no_permission(self):
         powerless = ["setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]

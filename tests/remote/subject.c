@@ -1,6 +1,8 @@
 /* A process for `unspool stack` to look at. It prints "ready" once it is in the state that its
  * first argument names, and ends by itself after two minutes. */
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -9,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -266,6 +269,22 @@ static void large(void)
     park_threads(640);
 }
 
+/* Steps of a relative path can lead further than PATH_MAX, and the kernel lists all of it. */
+static void map_long_path(void)
+{
+    char name[NAME_MAX + 1] = "";
+    memset(name, 'x', NAME_MAX);
+    int folder = AT_FDCWD;
+    for (int depth = 0; depth < 5 * PATH_MAX / NAME_MAX; depth++) {
+        mkdirat(folder, name, S_IRWXU);
+        folder = openat(folder, name, O_RDONLY);
+    }
+    int file = openat(folder, "file", O_RDONLY | O_CREAT, S_IRUSR);
+    if (mmap(NULL, 1 << 30, PROT_READ, MAP_PRIVATE, file, 0) == MAP_FAILED)
+        abort();
+    rest();
+}
+
 static void read_clock(void)
 {
     struct timespec now;
@@ -293,6 +312,7 @@ int main(int argc, char **argv)
         {"swap", swap_plugins},
         {"swap-beside-deep", swap_beside_deep_stack},
         {"large", large},
+        {"long-path", map_long_path},
         {"clock", read_clock},
     };
     arguments = argv;

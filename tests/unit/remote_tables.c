@@ -36,6 +36,10 @@ static void ranges_agree_with_an_array(void **state)
             const int *found = range_value(ranges_find(&ranges, address));
             assert_int_equal(found ? *found : 0, expected[address]);
         }
+        uint64_t lowest = start;
+        while (lowest < SIZE && !expected[lowest])
+            lowest++;
+        assert_ptr_equal(ranges_next(&ranges, start), ranges_find(&ranges, lowest));
     }
     assert_null(ranges_find(&ranges, UINT64_MAX));
     ranges_clear(&ranges);
