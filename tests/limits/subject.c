@@ -52,22 +52,25 @@ static KEEP void recurse(long depth, long size)
     (void)room;
 }
 
-static void *idle(void *forever)
+static KEEP void *idle(void *depth)
 {
-    while (forever)
-        pause();
+    if (depth)
+        idle((void *)((intptr_t)depth - 1));
+    while (!depth && pause() != 0)
+        continue;
+    NO_TAIL_CALL();
     return NULL;
 }
 
 /* They are started behind the back of `unspool run`, which would reserve a stack for each. */
-static void start_threads(long count)
+static void start_threads(long count, long depth)
 {
     __typeof__(pthread_create) *create = dlsym(dlopen("libc.so.6", RTLD_LAZY), "pthread_create");
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, (size_t)sysconf(_SC_THREAD_STACK_MIN) + 32768);
     for (pthread_t thread; count > 0; count--)
-        if (create(&thread, &small, idle, &small) != 0)
+        if (create(&thread, &small, idle, (void *)depth) != 0)
             exit(EXIT_FAILURE);
 }
 
@@ -158,7 +161,7 @@ int main(int argc, char **argv)
     if (strcmp(mode, "deep") == 0)
         recurse(count, size);
     if (strcmp(mode, "threads") == 0 || strcmp(mode, "crash") == 0)
-        start_threads(count);
+        start_threads(count, size);
     if (strcmp(mode, "absent") == 0)
         list_absent_libraries(count);
     if (strcmp(mode, "gdb") == 0)
