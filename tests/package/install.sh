@@ -5,8 +5,8 @@ cd "$WORK"
 run_make() {
     MAKEFLAGS='' make --silent --no-print-directory -C "$BUILDDIR" -o Makefile "$@"
 }
-read -r prefix bindir libdir mandir < <(
-    run_make --eval='show: ; @echo $(prefix) $(bindir) $(libdir) $(mandir)' show)
+read -r prefix bindir libdir mandir docdir < <(
+    run_make --eval='show: ; @echo $(prefix) $(bindir) $(libdir) $(mandir) $(docdir)' show)
 
 run_make install DESTDIR="$WORK/staged" >install.log 2>&1 || fail "$(cat install.log)"
 moved=$WORK/moved
@@ -16,6 +16,11 @@ lib=$moved${libdir#"$prefix"}
 for file in "$lib"/{libunspool.so,libunspool.a,libunspool-eh.so,unspool/compat/libunwind.so.8} \
     "$moved${mandir#"$prefix"}"/{man1/unspool.1,man3/unspool_step.3}; do
     [[ -e $file ]] || fail "$file is not installed"
+done
+manual=$moved${docdir#"$prefix"}
+links=$(grep -oP '\]\(\K[^)#]+' "$manual/README.md")
+for link in $links; do
+    [[ -e $manual/$link ]] || fail "the installed README links to $link, which is not there"
 done
 export PKG_CONFIG_PATH=$lib/pkgconfig
 [[ $prefix != /usr ]] || { ln -s . "$moved/usr" && export PKG_CONFIG_SYSROOT_DIR=$moved; }

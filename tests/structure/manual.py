@@ -18,12 +18,13 @@ def problems():
             SOURCE / "Makefile.am"]
     known = set(re.findall(r"\w+", "".join(path.read_text() for path in code)))
     installed = make_variable("dist_doc_DATA")
+    listed = README.read_text().partition("## Manual")[2]
     for page in README, *PAGES:
         name, text = page.relative_to(SOURCE), page.read_text()
-        if str(name) not in installed:
+        if page != README and str(name) not in installed:
             yield f"{name} is not installed"
-        if page != README and f"({name})" not in README.read_text():
-            yield f"README.md does not list {name}"
+        if page != README and listed.count(f"({name})") != 1:
+            yield f"README.md must list {name} once"
         prose = re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)
         for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
