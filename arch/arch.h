@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* DWARF numbers are sparse and differ between targets, so each register that we track has a dense
  * slot. The order is what lets one cached rule format serve every target. */
@@ -168,6 +169,19 @@ static inline unsigned arch_usual_column(const struct arch *arch, unsigned numbe
 static inline uint64_t arch_address_mask(const struct arch *arch)
 {
     return arch->word_size == sizeof(uint64_t) ? UINT64_MAX : UINT32_MAX;
+}
+
+/* Returns where a slot that `layout` has is in one of this process's contexts. */
+static inline size_t arch_context_offset(const struct arch *arch,
+                                         const struct register_layout *layout, const void *context,
+                                         unsigned slot)
+{
+    size_t offset = layout->offsets[slot] - 1U;
+    if (!layout->floats_shift || !(arch->floats & SLOT_BIT(slot)))
+        return offset;
+    uint64_t header;
+    memcpy(&header, (const char *)context + layout->header, sizeof header);
+    return offset + layout->floats_shift(header);
 }
 
 /* Returns how many bytes a saved register takes. */

@@ -29,18 +29,20 @@ static uintptr_t shadow_stack_at(const struct cursor *cursor, uint32_t depth)
 static int resume_by_sigreturn(const struct cursor *cursor, uint64_t words[SLOT_LIMIT],
                                uint64_t slots)
 {
-    const uint16_t *offsets = HOST_ARCH.signal_context->offsets;
+    const struct register_layout *layout = HOST_ARCH.signal_context;
+    uintptr_t context = cursor->trampoline.context;
     struct memory memory = cursor->memory;
     for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
-        if (!(slots & SLOT_BIT(slot)) || offsets[slot] == 0)
+        if (!(slots & SLOT_BIT(slot)) || layout->offsets[slot] == 0)
             continue;
-        int error = memory_store(&memory, cursor->trampoline.context + offsets[slot] - 1U,
-                                 arch_slot_size(&HOST_ARCH, slot), words[slot]);
+        size_t offset = arch_context_offset(&HOST_ARCH, layout, pointer_to(context), slot);
+        int error =
+            memory_store(&memory, context + offset, arch_slot_size(&HOST_ARCH, slot), words[slot]);
         if (error)
             return error;
     }
     if (!cursor->provenance.is_interrupted)
-        host_redirect_context(pointer_to(cursor->trampoline.context));
+        host_redirect_context(pointer_to(context));
     words[SLOT_PC] = cursor->trampoline.pc;
     words[SLOT_SP] = cursor->trampoline.sp;
     host_resume(words, shadow_stack_at(cursor, cursor->trampoline.depth));

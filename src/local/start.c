@@ -67,7 +67,8 @@ int unspool_cursor_init_context(unspool_cursor *cursor, void *context, unsigned 
     for (unsigned slot = 0; slot < SLOT_LIMIT; slot++) {
         if (layout->offsets[slot] == 0)
             continue;
-        const char *home = (const char *)context + layout->offsets[slot] - 1;
+        const char *home =
+            (const char *)context + arch_context_offset(&HOST_ARCH, layout, context, slot);
         uintptr_t word;
         memcpy(&word, home, sizeof word);
         registers->words[slot] = word;

@@ -138,7 +138,7 @@ static uint64_t home_in_context(const struct cursor *cursor, unsigned slot)
         return 0;
     const struct register_layout *layout =
         cursor->flags & CURSOR_SUSPENDED ? arch->suspended_context : arch->signal_context;
-    return (uintptr_t)cursor->context + layout->offsets[slot] - 1;
+    return (uintptr_t)cursor->context + arch_context_offset(arch, layout, cursor->context, slot);
 }
 
 static uint64_t home_of(const struct cursor *cursor, unsigned slot)

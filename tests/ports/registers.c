@@ -176,9 +176,8 @@ static void pad_for_iwmmxt(ucontext_t *context)
 
 static HANDLER void walk_from_padded_handler(int signal, siginfo_t *info, void *context)
 {
-    (void)info;
     pad_for_iwmmxt(context);
-    walk_from_plain_handler(signal);
+    walk_from_handler(signal, info, context);
 }
 
 static void floats_are_found_after_another_units_record(void)
