@@ -2,6 +2,7 @@
 #include "cli/stack.h"
 
 #include "cli/cli.h"
+#include "cli/draft.h"
 #include "unspool/print.h"
 
 #include <inttypes.h>
@@ -135,17 +136,12 @@ static void put_frames(FILE *out, const struct stack_set *set, unspool_symbolize
 static char *render_frames(const struct stack_set *set, unspool_symbolizer *symbolizer,
                            const struct stack *stack)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
+    struct draft draft;
+    FILE *out = draft_open(&draft);
     if (!out)
         return NULL;
     put_frames(out, set, symbolizer, stack);
-    bool failed = ferror(out);
-    if (fclose(out) == 0 && !failed)
-        return text;
-    free(text);
-    return NULL;
+    return draft_close(&draft);
 }
 
 int stack_set_print_json(const struct stack_set *set, unspool_symbolizer *symbolizer)

@@ -294,15 +294,25 @@ static void join_tracer(pthread_t tracer, int process)
     }
 }
 
-/* A join returns a moment before the kernel releases the dead thread's tracees. The null signal
- * needs no descriptor to tell that it is gone; /proc tells if a debugger keeps it a zombie. */
+/* The null signal needs no descriptor to tell that a thread is gone; /proc tells if a debugger
+ * keeps it a zombie. If neither answers, there is nothing to wait for. */
+static bool is_still_exiting(int tracer)
+{
+    long result = system_call(SYS_tgkill, system_process_id(), tracer, 0);
+    if (result == -ESRCH)
+        return false;
+    struct task_status status;
+    int error = procfs_read_status(tracer, &status);
+    return error ? result == 0 && error != UNSPOOL_ERROR_NO_PROCESS : !status.has_exited;
+}
+
+/* A join returns a moment before the kernel releases the dead thread's tracees. */
 static void await_release(const struct halt *halt)
 {
     bool holds_any = halt->error != 0;
     for (size_t i = 0; i < halt->tracees.count; i++)
         holds_any |= tracee_at(halt, i)->state != TRACEE_RELEASED;
-    while (holds_any && system_call(SYS_tgkill, system_process_id(), halt->tracer, 0) != -ESRCH &&
-           !has_exited(halt->tracer))
+    while (holds_any && is_still_exiting(halt->tracer))
         sched_yield();
 }
 

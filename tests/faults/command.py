@@ -43,6 +43,10 @@ class Command(unittest.TestCase):
             self.fail_in_turn("stack", child.pid)
             self.fail_in_turn("stack", "--json", "--core", gcore(child))
 
+    def test_a_long_stack_that_threads_share(self):
+        with started(subject(), "threads", 2, 100) as child:
+            self.fail_in_turn("stack", "--json", child.pid)
+
     def test_report(self):
         """One name is longer than a stream's buffer."""
         code, starts = eventlog.generated_functions([b"short", b"long" * 4000])

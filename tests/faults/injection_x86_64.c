@@ -204,6 +204,34 @@ static bool walk_threads(unspool_space *space)
     return is_whole;
 }
 
+static bool walk_process(void)
+{
+    unspool_space *space;
+    return unspool_space_open_process(target, NULL, &space) == 0 && walk_threads(space);
+}
+
+static void *do_nothing(void *result)
+{
+    return result;
+}
+
+/* glibc keeps a thread's stack for the next thread, which would count as a leak. */
+static void start_a_first_thread(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 1 << 20);
+    CHECK(pthread_create(&thread, &attributes, do_nothing, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
+static void the_threads_of_a_live_process(void)
+{
+    rest();
+    fail_in_turn(&(struct job){.prepare = start_a_first_thread, .run = walk_process});
+}
+
 static char core_path[32];
 
 static bool walk_core(void)
@@ -293,6 +321,7 @@ int main(int argc, char **argv)
         LIVE_CASE(a_file_as_a_space),
         LIVE_CASE(a_live_process),
         LIVE_CASE(a_resize_of_the_cache),
+        LIVE_CASE(the_threads_of_a_live_process),
         LIVE_CASE(a_core_file),
         LIVE_CASE(a_snapshot),
     };
