@@ -5,8 +5,54 @@
 
 enum {
     /* In a small file from lld, every segment is mapped from offset 0 and looks like the header. */
-    HEADER_CANDIDATES = 6
+    HEADER_CANDIDATES = 6,
+    /* How many areas above a header are searched for program headers that have moved. */
+    MOVED_SEGMENTS_REACH = 256
 };
+
+static bool is_same_file(const struct area *a, const struct area *b)
+{
+    return a->inode == b->inode && strcmp(a->path, b->path) == 0;
+}
+
+/* Tells whether the program headers, read at `address`, say that they are loaded there. */
+static bool place_themselves(const struct elf *elf, uint64_t offset, uint64_t address)
+{
+    struct elf_segment first, load;
+    if (!elf_find_segment(elf, PT_LOAD, &first))
+        return false;
+    uint64_t inner = address - elf->base + (first.address - first.offset);
+    return elf_find_load(elf, inner, &load) && load.offset + (inner - load.address) == offset;
+}
+
+/* patchelf moves the program headers to a new segment, whose address is not its offset. Only the
+ * mappings say where that is, and more than one may have that page of the file. */
+int remote_open_image(struct remote *remote, uint64_t header, struct elf *elf, uint64_t *segments,
+                      struct arena *arena)
+{
+    *segments = 0;
+    int error = elf_open_image(elf, &remote->space.memory, header, arena);
+    const struct area *head = areas_header_at(&remote->areas, header);
+    if (error || !head || head->flags & AREA_ADDED || elf->segments.offset < head->end)
+        return error;
+    const uint64_t offset = elf->segments.offset - header;
+    struct range *range = ranges_find(&remote->areas.ranges, header);
+    for (int i = 0;
+         i < MOVED_SEGMENTS_REACH && (range = ranges_next(&remote->areas.ranges, range->end));
+         i++) {
+        const struct area *area = range_value(range);
+        uint64_t address = area->start + (offset - area->offset);
+        if (!is_same_file(head, area) || !range_holds(range->start, range->end, address))
+            continue;
+        const struct module_layout moved = {.header = header, .segments = address};
+        error = module_open_image(&moved, elf, &remote->space.memory, arena);
+        if (error || place_themselves(elf, offset, address)) {
+            *segments = address;
+            return error;
+        }
+    }
+    return UNSPOOL_ERROR_BAD_ELF;
+}
 
 /* Gives the module the path of `area`, in place of any that it has. */
 static int record_origin(struct module *module, const struct area *area)
@@ -40,6 +86,14 @@ static bool maps_segment(const struct area *area, const struct elf_segment *segm
            area_offset_of(area, segment->address + bias) == segment->offset;
 }
 
+static bool is_in_pages_of(const struct elf_segment *segment, uint64_t bias, uint64_t address)
+{
+    uint64_t start = segment->address + bias;
+    return segment->type == PT_LOAD &&
+           range_holds(align_down(start, SMALLEST_PAGE_SIZE),
+                       align_up(start + segment->memory_size, SMALLEST_PAGE_SIZE), address);
+}
+
 /* Tells whether the file is loaded with its header at `header`, and holds `address` if so. A user
  * may have described just the one area, so there it is the only witness. */
 static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uint64_t header,
@@ -55,9 +109,7 @@ static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uin
         if (segment.type != PT_LOAD)
             continue;
         uint64_t start = segment.address + *bias;
-        bool is_here =
-            range_holds(align_down(start, SMALLEST_PAGE_SIZE),
-                        align_up(start + segment.memory_size, SMALLEST_PAGE_SIZE), address);
+        bool is_here = is_in_pages_of(&segment, *bias, address);
         holds |= is_here;
         if (area->flags & AREA_ADDED) {
             if (is_here)
@@ -84,8 +136,9 @@ static uint64_t guess_header(struct areas *areas, const struct area *area, unsig
         area_is_header(area) ? area : areas_header_at(areas, areas_header_below(areas, area));
     for (; head && index > 0; index--)
         head = areas_header_at(areas, areas_header_below(areas, head));
-    bool is_same_file = head && head->inode == area->inode && strcmp(head->path, area->path) == 0;
-    return head && (is_same_file || !(area->flags & (AREA_FILE | AREA_VDSO))) ? head->start : 0;
+    return head && (is_same_file(head, area) || !(area->flags & (AREA_FILE | AREA_VDSO)))
+               ? head->start
+               : 0;
 }
 
 /* A piece of a file that is mapped alone must not claim its neighbours' addresses. */
@@ -97,15 +150,50 @@ static void confine_to_mapping(const struct remote *remote, uint64_t address,
     layout->end = range->end;
 }
 
+/* Tells whether `area` is another file, or generated code, in a gap between the file's segments. */
+static bool is_intruder(const struct area *area, const struct area *head, const struct elf *elf,
+                        uint64_t bias)
+{
+    if (area->flags & AREA_FILE ? is_same_file(area, head) : area->flags & AREA_NOT_CODE)
+        return false;
+    struct elf_segment segment;
+    for (uint32_t i = 0; elf_segment_at(elf, i, &segment); i++)
+        if (is_in_pages_of(&segment, bias, area->start))
+            return false;
+    return true;
+}
+
+/* The kernel leaves a program's gaps free for others. Where one is taken, the module is only the
+ * part on the side that holds `address`. */
+static void confine_between_intruders(const struct areas *areas, uint64_t header,
+                                      const struct elf *elf, uint64_t address,
+                                      struct module_layout *layout)
+{
+    const struct area *head = areas_header_at(areas, header);
+    for (struct range *range = head ? ranges_next(&areas->ranges, head->end) : NULL;
+         range && range->start < layout->end; range = ranges_next(&areas->ranges, range->end)) {
+        if (range_holds(range->start, range->end, address) ||
+            !is_intruder(range_value(range), head, elf, layout->bias))
+            continue;
+        if (range->start > address)
+            layout->end = range->start;
+        else
+            layout->start = range->end;
+    }
+}
+
 static bool read_loaded_layout(struct remote *remote, uint64_t header, uint64_t address,
                                struct module *module)
 {
-    const struct source *memory = &remote->space.memory;
+    unspool_space *space = &remote->space;
     struct elf elf;
-    uint64_t bias;
-    return elf_open_image(&elf, memory, header, &module->arena) == 0 &&
-           is_loaded_at(remote, &elf, header, address, &bias) &&
-           module_layout_from_memory(&module->layout, &remote->space, memory, header) == 0;
+    uint64_t segments, bias;
+    if (remote_open_image(remote, header, &elf, &segments, &module->arena) != 0 ||
+        !is_loaded_at(remote, &elf, header, address, &bias) ||
+        module_layout_from_image(&module->layout, space, &space->memory, header, segments) != 0)
+        return false;
+    confine_between_intruders(&remote->areas, header, &elf, address, &module->layout);
+    return true;
 }
 
 static int discover_from_memory(struct remote *remote, uint64_t address, struct module *module)
@@ -162,8 +250,11 @@ int remote_discover_from_file(struct remote *remote, uint64_t address, struct mo
     uint64_t bias;
     for (unsigned i = 0; i < HEADER_CANDIDATES && !(area->flags & AREA_ADDED); i++) {
         uint64_t header = guess_header(&remote->areas, area, i);
-        if (header && is_loaded_at(remote, &file->elf, header, address, &bias))
-            return module_layout_from_file(&module->layout, &remote->space, &file->elf, bias);
+        if (!header || !is_loaded_at(remote, &file->elf, header, address, &bias))
+            continue;
+        error = module_layout_from_file(&module->layout, &remote->space, &file->elf, bias);
+        confine_between_intruders(&remote->areas, header, &file->elf, address, &module->layout);
+        return error;
     }
     if (area->flags & AREA_NOT_CODE ||
         !module_bias_from_mapping(&file->elf, area->start, area->offset, &bias))

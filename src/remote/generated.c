@@ -34,6 +34,7 @@ static bool update_lists(struct generated *generated, struct code_lists *lists,
         return false;
     lists->searched = generated->modules_hash;
     lists->all.count = 0;
+    generated->scanned_size = 0;
     /* A search may make the space read its mappings again, so no area is held across one. */
     for (uint64_t next = areas_header_below(areas, NULL); next;) {
         const struct area *area = areas_header_at(areas, next);

@@ -26,7 +26,8 @@ struct generated {
     bool is_walking; /* The look-up under way is for a cursor. */
     bool areas_changed;
     uint64_t modules_hash;
-    struct arena scratch; /* Lasts for one search of the modules. */
+    struct arena scratch;  /* Lasts for one search of the modules. */
+    uint64_t scanned_size; /* By that search. */
 
     struct code_lists registries;
     struct code_lists descriptors;

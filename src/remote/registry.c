@@ -2,10 +2,12 @@
  * may be changing it, or may have damaged it. */
 #include "remote/generated.h"
 
+#include "base/system.h"
 #include "space/jit_layout.h"
 
 enum {
-    NOTES_LIMIT = 1024, /* Bytes of one segment's notes that are searched. */
+    NOTES_LIMIT = 1024,    /* Bytes of one segment's notes that are searched. */
+    DATA_LIMIT = 64 << 20, /* Bytes of data that one search of the modules scans. */
     /* A search takes about four steps a level. */
     SEARCH_STEPS_LIMIT = 1 << 16
 };
@@ -26,10 +28,45 @@ uint64_t registry_version(unspool_space *space, uint64_t registry)
     return REGISTRY_FIELD(changes);
 }
 
-static void search_notes(struct generated *generated, uint64_t address,
+/* Returns the first registry in a range of initialized data, or 0. */
+static uint64_t scan_data(unspool_space *space, uint64_t start, uint64_t size)
+{
+    const uint64_t end = start + size;
+    uint64_t words[SMALLEST_PAGE_SIZE / sizeof(uint64_t)];
+    for (uint64_t at = align_up(start, sizeof *words); at < end;) {
+        size_t count = (size_t)min_u64(end - at, sizeof words - at % sizeof words);
+        bool is_read = source_read(&space->memory, at, words, count) == 0;
+        for (size_t i = 0; is_read && i < count / sizeof *words; i++)
+            if ((uint32_t)words[i] == JIT_REGISTRY_MAGIC &&
+                is_registry(space, at + i * sizeof *words))
+                return at + i * sizeof *words;
+        at += count;
+    }
+    return 0;
+}
+
+/* The note gives the registry's distance from itself, which is wrong once patchelf has moved it. */
+static uint64_t locate_registry(struct generated *generated, const struct elf *elf, uint64_t bias,
+                                uint64_t noted)
+{
+    unspool_space *space = &generated->remote->space;
+    uint64_t found = is_registry(space, noted) ? noted : 0;
+    struct elf_segment segment;
+    for (uint32_t i = 0; !found && elf_segment_at(elf, i, &segment); i++) {
+        if (segment.type != PT_LOAD || !(segment.flags & PF_W))
+            continue;
+        uint64_t size = min_u64(segment.file_size, DATA_LIMIT - generated->scanned_size);
+        generated->scanned_size += size;
+        found = scan_data(space, segment.address + bias, size);
+    }
+    return found ? found : noted;
+}
+
+static void search_notes(struct generated *generated, const struct elf *elf, uint64_t bias,
                          const struct elf_segment *segment)
 {
     unspool_space *space = &generated->remote->space;
+    const uint64_t address = segment->address + bias;
     uint8_t bytes[NOTES_LIMIT];
     size_t size = (size_t)min_u64(segment->file_size, sizeof bytes);
     if (source_read(&space->memory, address, bytes, size) != 0)
@@ -40,7 +77,8 @@ static void search_notes(struct generated *generated, uint64_t address,
             continue;
         uint64_t base = address + (uint64_t)(note.description.at - bytes);
         uint64_t distance = (uint64_t)read_signed(&note.description, sizeof(int32_t));
-        struct code_list list = {.address = (base + distance) & arch_address_mask(space->arch)};
+        uint64_t noted = (base + distance) & arch_address_mask(space->arch);
+        struct code_list list = {.address = locate_registry(generated, elf, bias, noted)};
         list.version = registry_version(space, list.address);
         generated_add_list(generated, &generated->registries, list);
     }
@@ -50,13 +88,14 @@ void registry_search(struct generated *generated, uint64_t header)
 {
     struct elf elf;
     struct elf_segment segment;
-    if (elf_open_image(&elf, &generated->remote->space.memory, header, &generated->scratch) != 0 ||
+    uint64_t segments;
+    if (remote_open_image(generated->remote, header, &elf, &segments, &generated->scratch) != 0 ||
         !elf_find_segment(&elf, PT_LOAD, &segment))
         return;
     uint64_t bias = header - (segment.address - segment.offset);
     for (uint32_t i = 0; elf_segment_at(&elf, i, &segment); i++)
         if (segment.type == PT_NOTE)
-            search_notes(generated, segment.address + bias, &segment);
+            search_notes(generated, &elf, bias, &segment);
 }
 
 /* Returns the last record that starts at or before `address`, or 0. */

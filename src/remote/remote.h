@@ -71,6 +71,11 @@ bool remote_locate_file(unspool_space *space, struct module *module, unsigned at
 /* A backend's `is_code`, from its areas. */
 int remote_is_code(unspool_space *space, uint64_t address);
 
+/* Opens the image whose ELF header is at `header` in the target. Sets `*segments` as a layout has
+ * it. Returns 0 or a negative unspool_error. */
+int remote_open_image(struct remote *remote, uint64_t header, struct elf *elf, uint64_t *segments,
+                      struct arena *arena);
+
 /* A backend's `discover`, from its areas. */
 int remote_discover(unspool_space *space, uint64_t address, enum module_use use,
                     struct module *module);

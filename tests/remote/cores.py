@@ -132,6 +132,27 @@ class Cores(unittest.TestCase):
             self.assertIn("(stopped: no unwind data)", result.stdout)
             self.assertNotIn("descend", result.stdout)
 
+    def test_a_library_whose_headers_have_moved_is_known_by_its_build_id(self):
+        path = move_headers(shutil.copy(plugin("p.so"), WORK / "patched.so"))
+        with started(subject(), "plugin", path) as child:
+            core = crash_core(child)
+        self.assertIn("plugin_inner", functions(threads("--core", core)[0]))
+        move_headers(shutil.copy(plugin("other.so", function="plugin_other", frame=512), path))
+        result = stack("--core", core)
+        self.assertIn("build ID", result.stderr)
+        self.assertNotIn("plugin_other", result.stdout)
+
+    def test_a_library_in_a_gap_between_the_programs_segments(self):
+        program = build("gapped", "subject.c", "-no-pie",
+                        "-Wl,-Ttext-segment=0x10000000,-z,separate-code,-z,max-page-size=0x200000")
+        for start in 0x10100000, 0x10300000:
+            path = plugin(f"{start}.so", f"-Wl,-Ttext-segment={start:#x}")
+            with self.subTest(start), started(program, "plugin", path) as child:
+                self.assertIn(f"\n{start:x}-", Path(f"/proc/{child.pid}/maps").read_text())
+                for thread in threads(child.pid) + threads("--core", crash_core(child)):
+                    self.assertIn("plugin_inner", functions(thread))
+                    self.assertEqual(thread["stop"], "outermost frame")
+
     def test_a_file_in_a_deleted_ones_place_needs_a_build_id_or_our_word(self):
         flag = "-Wl,--build-id=none"
         path = shutil.copy(plugin("inner.so", flag), WORK / "gone.so")

@@ -1,5 +1,6 @@
 """`unspool stack` walks and names generated code, however its runtime announces it."""
 import os
+import shutil
 import unittest
 from contextlib import contextmanager
 
@@ -44,6 +45,13 @@ class Generated(unittest.TestCase):
             core = crash_core(child)
         core.write_bytes(core.read_bytes().replace(b"ELIFCORE", b"NONECORE"))
         self.expect_frame(threads("--core", core)[0], "generated_617")
+
+    def test_our_registry_in_a_library_whose_headers_have_moved(self):
+        library = move_headers(shutil.copy(generator("-shared", "-fPIC"), WORK / "patched.so"))
+        run(*CC, library, "-o", WORK / "starter")
+        with started(WORK / "starter", "cfi") as child:
+            for thread in threads(child.pid) + threads("--core", crash_core(child)):
+                self.expect_frame(thread, "generated_617")
 
     def test_a_perf_map(self):
         with with_perf_map(generator(), "perf-map") as (child, path):

@@ -6,6 +6,7 @@ import re
 import resource
 import shlex
 import signal
+import struct
 import subprocess
 import tempfile
 import time
@@ -42,6 +43,27 @@ def subject():
 
 def plugin(name, *flags, function="plugin_inner", frame=256):
     return build(name, "plugin.c", "-shared", "-fPIC", f"-DNAME={function}", f"-DFRAME={frame}", *flags)
+
+
+def move_headers(path):
+    """As patchelf does to make room, moves a 64-bit file's program headers and notes to a writable
+    segment at its end, whose address is not its offset."""
+    image = bytearray(path.read_bytes())
+    image += bytes(-len(image) % 0x10000)
+    (table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
+    segments = list(map(list, struct.iter_unpack("<2I6Q", image[table:table + 56 * count])))
+    offset, shift, size = len(image), 2048, 4096
+    address = offset + (1 << 20)
+    for segment in segments:
+        if segment[0] == 4:
+            segment[2:5] = (start + shift + segment[2] for start in (offset, address, address))
+    # The loader clears the tail, and that write is what puts the segment in a core.
+    segments.append([1, 6, offset, address, address, size - 8, size, 0x10000])
+    headers = b"".join(struct.pack("<2I6Q", *segment) for segment in segments)
+    struct.pack_into("<Q", image, 32, offset)
+    struct.pack_into("<H", image, 56, count + 1)
+    path.write_bytes(image + headers.ljust(shift, b"\0") + image[:size - shift])
+    return path
 
 
 def status_field(pid, key):
