@@ -21,7 +21,7 @@ enum {
     FIRST_COPY_SIZE = 256 << 10,
     POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which old headers and kernels lack. */
     BATCH_SIZE = 1 << 20,
-    THREAD_PAGES_LIMIT = (256 << 20) / SMALLEST_PAGE_SIZE
+    THREAD_PAGES_LIMIT = (64 << 20) / SMALLEST_PAGE_SIZE
 };
 
 struct capturing {

@@ -150,11 +150,10 @@ class Processes(unittest.TestCase):
         self.assertIn("16777216", refusal.stderr)
 
     def test_pages_of_a_stack(self):
-        """THREAD_PAGES_LIMIT. The copies alone fill the usual cap, and take most of a second."""
-        with started("prlimit", f"--stack={512 * MIB}:", subject(), "deep", 66000, 4096) as child:
-            self.assertIn("out of memory", unspool("stack", "--raw", child.pid, status=1, seconds=10).stderr)
-            result = unspool("stack", "--raw", child.pid, space=512 * MIB, seconds=10)
-        self.assertRegex(result.stdout[-200:], r"#6\d{4}: .*\n\(stopped: end of the stack copy\)")
+        """THREAD_PAGES_LIMIT"""
+        with started("prlimit", f"--stack={128 * MIB}:", subject(), "deep", 17000, 4096) as child:
+            result = unspool("stack", "--raw", child.pid)
+        self.assertRegex(result.stdout[-200:], r"#16\d{3}: .*\n\(stopped: end of the stack copy\)")
 
     def test_a_cores_lists_of_files(self):
         """FILES_NOTE_LIMIT, LOADED_FILES_LIMIT"""
