@@ -146,6 +146,7 @@ void module_retire(struct module *module);
 /* Finds a .debug_frame that is compressed or in a separate debug file, and opens it for as long as
  * the module lives. That takes the symbolizer, so it is there only in a program that links it.
  * Returns 0 or a negative unspool_error. Async-signal-safe, in under 2 KiB of stack. */
-__attribute__((weak)) int module_find_debug_frame(struct module *module, struct region *bytes);
+__attribute__((weak, visibility("hidden"))) int module_find_debug_frame(struct module *module,
+                                                                        struct region *bytes);
 
 #endif

@@ -64,17 +64,24 @@ add_executable(shared user.c)
 add_executable(static user.cc)
 target_link_libraries(shared unspool::unspool)
 target_link_libraries(static unspool::static)
+set_target_properties(static PROPERTIES ENABLE_EXPORTS ON)
 END
 cmake -S project -B project/build -DCMAKE_PREFIX_PATH="$moved" >/dev/null
 MAKEFLAGS='' cmake --build project/build >/dev/null
 project/build/shared
 project/build/static
 
+echo "a program that exports its symbols keeps its static copy of the library to itself"
+read -r -a flags < <(pkg-config --static --cflags --libs unspool)
+$CC -rdynamic project/user.c -Wl,-Bstatic "${flags[@]}" -Wl,-Bdynamic -o exporter
+for program in exporter project/build/static; do
+    expect_equal "$(nm -D "$program" | grep -oE ' (main|unspool_.*)$')" " main"
+done
+
 echo "a static program that takes backtraces gains under 64 KiB of code"
 text_size() {
     size -A "$1" | awk '$1 == ".text" { print $2 }'
 }
-read -r -a flags < <(pkg-config --static --cflags --libs unspool)
 echo 'int main(void) { return 0; }' | $CC -O2 -static -x c - -o empty
 $CC -O2 -static project/user.c "${flags[@]}" -o user
 ./user
