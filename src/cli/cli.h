@@ -30,6 +30,9 @@ extern const struct cli_command cli_run;
 extern const struct cli_command cli_record;
 extern const struct cli_command cli_report;
 
+/* Returns its argument, or ends the command with "out of memory" if that is NULL. */
+void *must_have(void *memory) __attribute__((returns_nonnull));
+
 /* Prints "unspool: MESSAGE" on stderr, control characters escaped. Returns CLI_EXIT_FAILURE. */
 int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

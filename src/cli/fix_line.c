@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "cli/byte_order_mark.h"
+#include "cli/cli.h"
 #include "cli/fix_frame.h"
 #include "unspool/print.h"
 
@@ -195,7 +196,7 @@ void fix_line(struct fixer *fixer, const char *bytes, size_t length, const char 
         fixer->ending = ending[0] ? ending : "\n";
 
     struct line line = {bytes + mark, length - mark, ending, bytes + mark, length - mark};
-    char *plain = memchr(line.bytes, ESCAPE, line.length) ? malloc(line.length) : NULL;
+    char *plain = memchr(line.bytes, ESCAPE, line.length) ? must_have(malloc(line.length)) : NULL;
     if (plain) {
         line.plain = plain;
         line.plain_length = strip_codes(&line, plain);

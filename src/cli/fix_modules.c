@@ -2,6 +2,7 @@
 #include "cli/fix_modules.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <search.h>
@@ -60,14 +61,10 @@ struct fix_module *fix_module_get(struct fix_modules *modules, const char *path)
     void *node = tfind(&key, &modules->tree, module_compare);
     if (node)
         return *(struct fix_module **)node;
-    struct fix_module *module = calloc(1, sizeof *module);
-    if (!module)
-        return NULL;
-    module->name = strdup(path);
-    if (module->name && tsearch(module, &modules->tree, module_compare))
-        return module;
-    module_free(module);
-    return NULL;
+    struct fix_module *module = must_have(calloc(1, sizeof *module));
+    module->name = must_have(strdup(path));
+    must_have(tsearch(module, &modules->tree, module_compare));
+    return module;
 }
 
 void fix_module_identify(struct fix_module *module, const char *hex, size_t length)
@@ -84,6 +81,13 @@ void fix_module_identify(struct fix_module *module, const char *hex, size_t leng
     }
 }
 
+/* Returns FOLDER/NAME, for the caller to free. */
+static char *path_in(const char *folder, const struct fix_module *module)
+{
+    char *path;
+    return must_have(asprintf(&path, "%s/%s", folder, basename(module->name)) < 0 ? NULL : path);
+}
+
 /* Tries the path that the log gives, and then a file of that name in each --local folder. */
 static void find_file(struct fix_modules *modules, struct fix_module *module)
 {
@@ -91,9 +95,7 @@ static void find_file(struct fix_modules *modules, struct fix_module *module)
     int result = unspool_symbolizer_load(modules->symbolizer, &module->file);
     for (size_t i = 0; result < 0 && i < modules->local.count; i++) {
         unspool_module moved = module->file;
-        char *path;
-        if (asprintf(&path, "%s/%s", modules->local.paths[i], basename(module->name)) < 0)
-            break;
+        char *path = path_in(modules->local.paths[i], module);
         moved.path = path;
         int found = unspool_symbolizer_load(modules->symbolizer, &moved);
         if (found != UNSPOOL_ERROR_NOT_FOUND)
@@ -137,9 +139,11 @@ static int read_whole(int descriptor, char **text, size_t *size)
 /* Tries FOLDER/ID/NAME.sym. */
 static void try_breakpad(struct fix_module *module, const char *folder, const char *id)
 {
-    char *path;
-    if (module->breakpad || asprintf(&path, "%s/%s/%s.sym", folder, id, basename(module->name)) < 0)
+    if (module->breakpad)
         return;
+    char *path;
+    int length = asprintf(&path, "%s/%s/%s.sym", folder, id, basename(module->name));
+    must_have(length < 0 ? NULL : path);
     int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor >= 0) {
         char *text = NULL;
@@ -158,8 +162,9 @@ static void try_breakpad(struct fix_module *module, const char *folder, const ch
 static void try_only_build(struct fix_module *module, const char *folder)
 {
     DIR *listing = opendir(folder);
-    if (!listing)
+    if (!listing && errno != ENOMEM)
         return;
+    listing = must_have(listing);
     char id[NAME_MAX + 1];
     size_t count = 0;
     for (const struct dirent *entry; (entry = readdir(listing));) {
@@ -179,9 +184,7 @@ static void find_breakpad(const char *root, struct fix_module *module, uint64_t 
 {
     bool stated = module->file.build_id_size > 0;
     unspool_module known = module->file;
-    char *folder;
-    if (asprintf(&folder, "%s/%s", root, basename(module->name)) < 0)
-        return;
+    char *folder = path_in(root, module);
     if (stated || describe_file(module, address, &known)) {
         char id[BREAKPAD_ID_SIZE];
         breakpad_identify(&known, id);

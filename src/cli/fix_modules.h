@@ -19,7 +19,7 @@ struct fix_modules {
 
 struct fix_module;
 
-/* Returns the one entry for a path, or NULL if memory ran out. Nothing is read yet. */
+/* Returns the one entry for a path. Nothing is read yet. */
 struct fix_module *fix_module_get(struct fix_modules *modules, const char *path);
 
 /* Says which build the frames from here on come from, by its ID in hex. */

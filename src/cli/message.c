@@ -40,6 +40,13 @@ int cli_error(const char *format, ...)
     return CLI_EXIT_FAILURE;
 }
 
+void *must_have(void *memory)
+{
+    if (!memory)
+        exit(cli_error("out of memory"));
+    return memory;
+}
+
 void cli_warn(void *unused, const char *message)
 {
     (void)unused;

@@ -1,5 +1,6 @@
 """Fails each allocation of each subcommand in turn. It must say so, or print the right answer."""
 import os
+import re
 import subprocess
 import sys
 import unittest
@@ -7,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "limits"))
-from inputs import UNSPOOL, WORK, build, eventlog, gcore, started, subject
+from inputs import UNSPOOL, WORK, breakpad_folder, build, eventlog, gcore, run, started, subject
 
 PRELOAD = build("scarcity.so", HERE / "scarcity.c", HERE / "allocator.c", "-shared", "-fPIC",
                 f"-I{HERE.parent}")
@@ -37,6 +38,13 @@ class Command(unittest.TestCase):
 
     def test_addr2line(self):
         self.fail_in_turn("addr2line", "-afi", "-e", subject(), text="rest\nmain\n")
+
+    def test_fix(self):
+        offset = re.search(r"(\w+) T main", run("nm", subject()).stdout)[1]
+        folder = breakpad_folder(["FUNC 10 10 0 outer\n10 10 7 0\n"])
+        self.fail_in_turn("fix", "-b", folder, "-l", WORK, text=(
+            f"module /moved/subject (BuildId: 1234)\n#00: ???[{subject()} +0x{offset}]\n"
+            f"#01: ???[/gone/subject +0x{offset}]\n\033[1m#02: ???[absent +0x11]\033[0m\n"))
 
     def test_stack(self):
         with started(subject(), "threads", 2) as child:

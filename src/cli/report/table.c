@@ -17,13 +17,6 @@ struct table_entry {
     uint32_t number;
 };
 
-void *must_have(void *memory)
-{
-    if (!memory)
-        exit(cli_error("out of memory"));
-    return memory;
-}
-
 /* The room is never less than the power of two that holds `count`, so it needs no member. */
 void *array_grow(void *items, uint32_t count, size_t item_size)
 {

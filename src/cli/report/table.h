@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Returns its argument, unless that is NULL. */
-void *must_have(void *memory) __attribute__((returns_nonnull));
+#include "cli/cli.h"
 
 /* A zeroed array is empty. Growing it moves its items, so they refer to one another by index. */
 #define ARRAY(type)                                                                                \
