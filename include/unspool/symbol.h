@@ -145,7 +145,8 @@ UNSPOOL_API int unspool_symbolizer_find_section(unspool_symbolizer *symbolizer,
                                                 uint64_t *address, uint64_t *size);
 
 /* An unspool_demangler that calls the C++ runtime's __cxa_demangle, if the program has one, on a
- * name that starts with "_Z". It ignores `data`.
+ * name that starts with "_Z". It ignores `data`. That function cannot be stopped, and a crafted
+ * name keeps it busy for hours, so use this only on files that you trust.
  *
  * Returns the length of the whole result, or 0 if there is none.
  *

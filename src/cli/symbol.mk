@@ -3,5 +3,7 @@
 unspool_SOURCES += \
 	src/cli/addr2line.c \
 	src/cli/byte_order_mark.h \
+	src/cli/demangle.c \
+	src/cli/demangle.h \
 	src/cli/symbols.c \
 	src/cli/symbols.h

@@ -1,7 +1,6 @@
 /* The symbolizer as every subcommand wants it: demangling, debuginfod and warnings. */
 #include "cli/symbols.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -11,39 +10,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-
-typedef char *cxa_demangler(const char *mangled, char *buffer, size_t *size, int *status);
-
-static cxa_demangler *demangler_load(void)
-{
-    static const char *const runtimes[] = {"libstdc++.so.6", "libc++abi.so.1"};
-    for (size_t i = 0; i < sizeof runtimes / sizeof runtimes[0]; i++) {
-        void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_LOCAL);
-        void *function = runtime ? dlsym(runtime, "__cxa_demangle") : NULL;
-        if (function)
-            return (cxa_demangler *)function;
-    }
-    return NULL;
-}
-
-size_t cli_demangle(void *unused, const char *mangled, char *buffer, size_t size)
-{
-    static cxa_demangler *demangle;
-    static bool tried;
-    (void)unused;
-
-    /* __cxa_demangle reads type names too, and would turn a function "f" into "float". */
-    if (strncmp(mangled, "_Z", 2) != 0)
-        return 0;
-    if (!tried)
-        demangle = demangler_load();
-    tried = true;
-
-    char *name = demangle ? demangle(mangled, NULL, NULL, NULL) : NULL;
-    int length = name ? snprintf(buffer, size, "%s", name) : 0;
-    free(name);
-    return length > 0 ? (size_t)length : 0;
-}
+#include "cli/demangle.h"
 
 /* Starts debuginfod-find with its output on `output`. Returns 0 or an errno value. */
 static int debuginfod_spawn(char *build_id, int output, pid_t *child)

@@ -11,7 +11,4 @@ void cli_symbolizer_options(unsigned flags, unspool_symbolizer_options *options)
 /* Opens a symbolizer with those options. Returns as unspool_symbolizer_open does. */
 int cli_symbolizer_open(unspool_space *space, unsigned flags, unspool_symbolizer **symbolizer);
 
-/* An unspool_demangler that loads a C++ runtime when it first meets a mangled name. */
-size_t cli_demangle(void *unused, const char *mangled, char *buffer, size_t size);
-
 #endif

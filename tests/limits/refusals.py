@@ -8,6 +8,7 @@ import re
 import resource
 import shutil
 import signal
+import string
 import struct
 import unittest
 from pathlib import Path
@@ -16,6 +17,7 @@ from inputs import (CODE, CXX, HERE, UNSPOOL, WORK, assembled, breakpad_folder, 
                     function_with_cfi, gcore, library_with_dies, run, started, subject)
 
 MIB = 1 << 20
+DIGITS = string.digits + string.ascii_uppercase
 
 
 def unspool(*arguments, space=256 * MIB, seconds=1, **options):
@@ -133,12 +135,25 @@ class Names(unittest.TestCase):
                                         '.byte 2; .asciz "f"; .quad code; .byte 1' + ", 0" * (depth + 2))
             self.assertEqual(self.function_in(library), start + "n::" * 63 + "f")
 
+    def demangle_doublings(self, *counts):
+        """In each function, each parameter's type holds the one before it twice."""
+        names = [f"_Z1{letter}1pIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in DIGITS[:count])
+                 for letter, count in zip("fghijk", counts)]
+        library = assembled("mangled", "; ".join(
+            f".type {name}, %function; {name}: nop; .size {name}, .-{name}" for name in names))
+        symbols = dict(line.split()[::-2] for line in run("nm", library).stdout.splitlines())
+        result = unspool("addr2line", "-Cfe", library, *(symbols[name] for name in names))
+        return [name[:8] for name in result.stdout.splitlines()[::2]], result.stderr
+
     def test_a_long_demangled_name(self):
-        """DEMANGLED_SIZE_MAX. Each parameter's type holds the one before it twice."""
-        for count, is_demangled in (10, True), (18, False):
-            name = "_Z1f1pIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in "0123456789ABCDEFGH"[:count])
-            library = assembled("mangled", f".type {name}, %function; {name}: nop; .size {name}, .-{name}")
-            self.assertRegex(self.function_in(library), r"\Af\(p<int" if is_demangled else name)
+        """DEMANGLED_SIZE_MAX"""
+        self.assertEqual(self.demangle_doublings(10, 16)[0], ["f(p<int,", "_Z1g1pIi"])
+
+    def test_names_that_take_hours_to_demangle(self):
+        """DEMANGLER_TICKS_MAX, SLOW_NAMES_MAX"""
+        names, warnings = self.demangle_doublings(36, 1, 36, 36, 1)
+        self.assertEqual(names, ["_Z1f1pIi", "g(p<int,", "_Z1h1pIi", "_Z1i1pIi", "_Z1j1pIi"])
+        self.assertRegex(warnings, r"\A.* past a limit .*\n.* no more are demangled\n\Z")
 
 
 class Processes(unittest.TestCase):
