@@ -118,12 +118,6 @@ int module_layout_from_image(struct module_layout *layout, const unspool_space *
     return error;
 }
 
-int module_layout_from_memory(struct module_layout *layout, const unspool_space *space,
-                              const struct source *memory, uint64_t header)
-{
-    return module_layout_from_image(layout, space, memory, header, 0);
-}
-
 static NOINLINE bool is_in_loaded_page(const struct module_layout *layout, uint64_t address)
 {
     struct elf elf;

@@ -84,12 +84,8 @@ struct module {
     _Atomic(struct module_attachment *) attachments[MODULE_SLOTS];
 };
 
-/* Fills a layout from the image whose ELF header is at `header` in `memory`. Returns 0 or a
- * negative unspool_error. */
-int module_layout_from_memory(struct module_layout *layout, const struct unspool_space *space,
-                              const struct source *memory, uint64_t header);
-
-/* As that, with the program headers at `segments` unless it is 0. */
+/* Fills a layout from the image whose ELF header is at `header` in `memory`, with the program
+ * headers at `segments` unless that is 0. Returns 0 or a negative unspool_error. */
 int module_layout_from_image(struct module_layout *layout, const struct unspool_space *space,
                              const struct source *memory, uint64_t header, uint64_t segments);
 
