@@ -5,7 +5,8 @@
 #include "cfi/pointer.h"
 #include "unspool/base.h"
 
-/* DWARF 5, table 7.9. Those left out need a context that CFI does not have (section 6.4.2). */
+/* DWARF 5, table 7.9. Those left out need a context that CFI does not have (section 6.4.2), or a
+ * target with several address spaces. */
 enum {
     DW_OP_addr = 0x03,
     DW_OP_deref = 0x06,

@@ -183,8 +183,20 @@ static enum cfi_operation decode(struct cfi_decoder *decoder, struct cfi_instruc
 
 enum cfi_operation cfi_decode(struct cfi_decoder *decoder, struct cfi_instruction *instruction)
 {
-    if (reader_left(&decoder->program.in) == 0)
-        return CFI_END;
-    enum cfi_operation operation = decode(decoder, instruction);
-    return decoder->program.in.overrun ? CFI_INVALID : operation;
+    /* A CIE makes one row, so all that it does between a remember and its restore is undone. */
+    for (int depth = 0; reader_left(&decoder->program.in) > 0;) {
+        enum cfi_operation operation = decode(decoder, instruction);
+        if (decoder->program.in.overrun || operation == CFI_INVALID)
+            return CFI_INVALID;
+        if (!decoder->is_in_cie)
+            return operation;
+        depth += (operation == CFI_REMEMBER_STATE) - (operation == CFI_RESTORE_STATE);
+        if (depth < 0)
+            return CFI_INVALID;
+        if (depth == 0 && operation != CFI_RESTORE_STATE)
+            return operation;
+        if (depth > 0 && reader_left(&decoder->program.in) == 0)
+            return CFI_INVALID;
+    }
+    return CFI_END;
 }

@@ -72,15 +72,16 @@ static int put_rule(struct row_builder *builder, struct cfi_rule rule)
     return cfi_row_set(builder->row, rule);
 }
 
-/* A CIE has rules for few registers, so decoding it again costs less than keeping its row. */
+/* A CIE has rules for few registers, so decoding it again costs less than keeping its row. In the
+ * CIE itself, where GNU as may put one, a restore has nothing to go back to. */
 static int restore_rule(struct row_builder *builder, struct cfi_rule wanted)
 {
     struct cfi_row *row = builder->row;
-    wanted.column = row_column(builder, wanted.column);
-    unsigned index = find_column(row, wanted.column);
+    uint16_t column = row_column(builder, wanted.column);
+    unsigned index = find_column(row, column);
     if (index < row->count)
         row->rules[index] = row->rules[--row->count];
-    if (wanted.is_in_cie || !(builder->initial_columns & column_bit(wanted.column)))
+    if (wanted.is_in_cie || !(builder->initial_columns & column_bit(column)))
         return 0;
 
     struct cfi_decoder decoder = cfi_decoder_for(builder->fde, true);
@@ -88,9 +89,10 @@ static int restore_rule(struct row_builder *builder, struct cfi_rule wanted)
     int error = 0;
     for (enum cfi_operation operation;
          !error && (operation = cfi_decode(&decoder, &instruction)) < CFI_END;)
-        if (operation == CFI_SET_RULE &&
-            row_column(builder, instruction.rule.column) == wanted.column)
-            error = put_rule(builder, instruction.rule);
+        if ((operation == CFI_SET_RULE || operation == CFI_RESTORE_RULE) &&
+            row_column(builder, instruction.rule.column) == column)
+            error = operation == CFI_SET_RULE ? put_rule(builder, instruction.rule)
+                                              : restore_rule(builder, instruction.rule);
     return error;
 }
 
@@ -259,14 +261,13 @@ int cfi_list_rows(const struct cfi_fde *fde, struct cfi_listing *listing, cfi_ro
     return result;
 }
 
-static int check_instruction(const struct cfi_decoder *decoder, enum cfi_operation operation,
+static int check_instruction(const struct cfi_fde *fde, enum cfi_operation operation,
                              const struct cfi_rule *rule, unsigned *depth)
 {
-    const struct cfi_fde *fde = decoder->fde;
     if (operation == CFI_INVALID)
         return UNSPOOL_ERROR_BAD_CFI;
     if (operation == CFI_REMEMBER_STATE || operation == CFI_RESTORE_STATE)
-        return decoder->is_in_cie ? UNSPOOL_ERROR_BAD_CFI : nest(depth, operation);
+        return nest(depth, operation);
     bool has_expression =
         rule->kind == UNSPOOL_CFI_EXPRESSION || rule->kind == UNSPOOL_CFI_VAL_EXPRESSION;
     if (has_expression &&
@@ -282,7 +283,7 @@ static int check_part(struct cfi_decoder decoder)
     int error = 0;
     for (enum cfi_operation operation;
          !error && (operation = cfi_decode(&decoder, &instruction)) != CFI_END;)
-        error = check_instruction(&decoder, operation, &instruction.rule, &depth);
+        error = check_instruction(decoder.fde, operation, &instruction.rule, &depth);
     return error;
 }
 

@@ -44,22 +44,16 @@ expect_match "$(readelf -SW compressed)" 'debug_frame .* C '
 /usr/bin/python3 "$SRCDIR/tests/cli/readelf.py" debug compressed
 expect_equal "$("$UNSPOOL" cfi stripped)" "$("$UNSPOOL" cfi debug)"
 
-# BOLT folds a whole function's rules into a CIE. There, restoring leaves no rule, as in libgcc.
-clang --target=x86_64-linux-gnu -x assembler -nostdlib -static -fuse-ld=lld -Wl,-Ttext=0x401000 \
-    -o folded - <<'END'
-    .globl _start
-_start:
-    ret
-    .section .eh_frame, "a", @unwind
-cie:
-    .long fde - cie - 4, 0
-    .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b
-    .byte 0x0c, 7, 8, 0x90, 1, 0x83, 2, 0x86, 3, 0xc3 # rsp+8, ra, rbx, rbp, restore rbx
-    .balign 4, 0
-fde:
-    .long 16, fde + 4 - cie, _start - ., 1, 0
+# GNU as moves the directives at a function's start into the CIE. There, restoring leaves no rule,
+# as in libgcc.
+$CC -c -x assembler -o folded - <<'END'
+    .cfi_startproc
+    .cfi_offset 3, -16
+    .cfi_restore 3
+    nop
+    .cfi_endproc
 END
-expect_equal "$("$UNSPOOL" cfi folded)" "401000 401001 cfa=rsp+8 rbp=c-24 ra=c-8"
+[[ $("$UNSPOOL" cfi folded) != *c-16* ]] || fail "a restored register has a rule"
 expect_match "$(/usr/bin/python3 "$SRCDIR/tests/cli/readelf.py" folded)" '1 of those rows'
 
 expect_status 2 "$UNSPOOL" cfi

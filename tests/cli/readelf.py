@@ -6,8 +6,8 @@ With no argument it takes libc, libstdc++, libcrypto, python3 and an object file
 every ELF file under it in the same file system: `readelf.py /` sweeps a machine. A file for a machine
 that has no port must be refused.
 
-readelf takes DW_CFA_restore in a CIE, which BOLT writes, to do nothing, and then shows a register as
-saved after it has been popped. libgcc drops the rule, and so do we. Under such a CIE the restored
+readelf takes DW_CFA_restore in a CIE, which GNU as writes, to do nothing, and then shows a register
+as saved after it has been popped. libgcc drops the rule, and so do we. Under such a CIE the restored
 registers are not compared, and the summary counts those rows.
 """
 import os

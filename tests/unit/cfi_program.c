@@ -248,6 +248,39 @@ static void states_nest_up_to_a_limit(void **state)
     assert_int_equal(cfi_check_program(&fde), UNSPOOL_ERROR_LIMIT);
 }
 
+static void assert_row_under_cie(struct bytes cie, struct bytes program, const char *want)
+{
+    struct cfi_fde fde = fde_over(&arch_x86_64, program.data, program.size);
+    fde.cie.program.in = reader_over(cie.data, cie.size);
+    struct cfi_row row;
+    assert_int_equal(cfi_check_program(&fde), want ? 0 : UNSPOOL_ERROR_BAD_CFI);
+    assert_int_equal(find_row(&fde, 0, true, &row), want ? 0 : UNSPOOL_ERROR_BAD_CFI);
+    if (want)
+        assert_row(&fde, &row, want);
+}
+
+#define UNDER_CIE(program, want, ...)                                                              \
+    assert_row_under_cie((struct bytes)BYTES(0x0c, 7, 8, 0x90, 1, __VA_ARGS__), program, want)
+
+static void restore_goes_back_to_what_the_cie_ends_with(void **state)
+{
+    (void)state;
+    const struct bytes save_and_restore = BYTES(0x83, 4, 0xc3);
+    UNDER_CIE(save_and_restore, INITIAL, 0x83, 2, 0xc3);
+    UNDER_CIE(save_and_restore, "r7+8 r3=c-24 r16=c-8", 0x83, 2, 0xc3, 0x83, 3);
+    UNDER_CIE(save_and_restore, "r7+8 r3=c-16 r16=c-8", 0x83, 2, 0x0a, 0x83, 3, 0x0b);
+}
+
+static void a_cie_may_remember_a_state_if_it_restores_it(void **state)
+{
+    (void)state;
+    const struct bytes nop = BYTES(0x00);
+    UNDER_CIE(nop, INITIAL, 0x0a, 0x0e, 16, 0x0a, 0x83, 2, 0x0b, 0x86, 3, 0x0b);
+    UNDER_CIE(nop, "r7+24 r16=c-8", 0x0a, 0x0e, 16, 0x0b, 0x0e, 24);
+    UNDER_CIE(nop, NULL, 0x0a, 0x0e, 16);
+    UNDER_CIE(nop, NULL, 0x0b);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -256,6 +289,8 @@ int main(void)
         cmocka_unit_test(aarch64_accepts_set_ra_state),
         cmocka_unit_test(a_register_with_two_numbers_has_one_rule),
         cmocka_unit_test(states_nest_up_to_a_limit),
+        cmocka_unit_test(restore_goes_back_to_what_the_cie_ends_with),
+        cmocka_unit_test(a_cie_may_remember_a_state_if_it_restores_it),
     };
     return RUN_TABLE(programs, check_program) + cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }
