@@ -194,6 +194,7 @@ void fail_in_turn(const struct job *job)
         run_plan(job, (struct plan){i, i, ENOMEM, .allowed_pages = pages});
         run_plan(job, (struct plan){i, LONG_MAX, EMFILE, .allowed_pages = pages});
     }
+    dprintf(STDOUT_FILENO, "failed each of %ld calls\n", usual.calls);
 }
 
 long fail_calls_on_proc(const struct job *job)

@@ -150,12 +150,14 @@ static size_t stack_used_by(enum task what)
 
 static void check_stack_budget(enum task what)
 {
-    size_t idle = stack_used_by(IDLE);
+    size_t idle = stack_used_by(IDLE), most = 0;
     for (int round = 0; round < 3; round++) {
         size_t used = stack_used_by(what) - idle;
         if (used == 0 || used >= STACK_BUDGET)
             FAIL("call %d took %zu bytes of stack", round, used);
+        most = used > most ? used : most;
     }
+    dprintf(STDOUT_FILENO, "at most %zu bytes of stack\n", most);
 }
 
 static void a_backtrace_takes_under_4_kib_of_stack(void)

@@ -97,6 +97,7 @@ static KEEP void trace(void (*workload)(void))
     workload();
     tracing = false;
     CHECK(walks > 1000);
+    dprintf(STDOUT_FILENO, "walked at %ld instructions\n", (long)walks);
 }
 
 static int compare(const void *left, const void *right)
