@@ -121,9 +121,13 @@ static void check_interrupted(const unspool_cursor *cursor, const ucontext_t *co
     check_levels(cursor);
 }
 
+static void (*rearrange_context)(ucontext_t *context);
+
 static HANDLER void walk_from_handler(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info;
+    if (rearrange_context)
+        rearrange_context(context);
     unspool_cursor cursor;
     CHECK_EQUAL(unspool_cursor_init_context(&cursor, context, 0), 0);
     check_interrupted(&cursor, context);
@@ -174,17 +178,10 @@ static void pad_for_iwmmxt(ucontext_t *context)
     context->uc_regspace[1] = SIZE;
 }
 
-static HANDLER void walk_from_padded_handler(int signal, siginfo_t *info, void *context)
-{
-    pad_for_iwmmxt(context);
-    walk_from_handler(signal, info, context);
-}
-
 static void floats_are_found_after_another_units_record(void)
 {
-    live_handle(SIGSEGV, walk_from_padded_handler, 0);
-    under_levels(fault);
-    FAIL("no fault");
+    rearrange_context = pad_for_iwmmxt;
+    an_interrupted_frame_has_every_register();
 }
 #endif
 
