@@ -26,9 +26,9 @@ bench-walk: all
 	@CC='$(CC)' python3 -B $(srcdir)/tests/bench/walk/run.py 'bench-walk.d$(libdir)' bench-walk.d \
 		$(WALK_PARTS)
 
-# Coverage, from a build in a folder of its own. Writing the counts takes memory and system calls,
-# so tests that ration those fail in that build, and only the figures decide.
-COVERAGE_TESTS = $(PROGRAM_TESTS) tests/cli/cfi.sh tests/cli/readelf.py
+# Coverage, from a build in a folder of its own. Writing the counts takes memory and system calls
+# and reads the environment, so tests that deny those fail in that build. Only the figures decide.
+COVERAGE_TESTS = $(PROGRAM_TESTS) tests/cli/cfi.sh tests/cli/readelf.py tests/runtime/exceptions.sh
 PHONY_TARGETS += coverage
 CLEAN_DIRS += coverage.d
 coverage.d/Makefile:
