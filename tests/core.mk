@@ -33,7 +33,7 @@ PHONY_TARGETS += coverage
 CLEAN_DIRS += coverage.d
 coverage.d/Makefile:
 	$(MKDIR_P) coverage.d && cd coverage.d && $(abs_srcdir)/configure --quiet \
-		CFLAGS='-g -O1 --coverage' LDFLAGS='--coverage -Wl,-u,__gcov_dump'
+		CC='$(CC) --coverage' CXX='$(CXX) --coverage' CFLAGS='-g -O1' LDFLAGS=-Wl,-u,__gcov_dump
 
 coverage: coverage.d/Makefile
 	@find coverage.d -name '*.gcda' -delete
