@@ -3,7 +3,7 @@
 Usage: readelf.py [FILE|FOLDER...]
 
 With no argument it takes libc, libstdc++, libcrypto, python3 and an object file. A folder stands for
-every ELF file under it in the same file system: `readelf.py /` sweeps a machine. A file for a machine
+every ELF file under it in the same file system: `readelf.py /usr /opt` sweeps a machine. A file for a machine
 that has no port must be refused.
 
 readelf takes DW_CFA_restore in a CIE, which GNU as writes, to do nothing, and then shows a register
