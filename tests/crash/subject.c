@@ -206,7 +206,9 @@ static void many_at_once(void)
     pthread_barrier_init(&barrier, NULL, 4);
     for (int i = 0; i < 3; i++)
         start(fault_together);
-    fault_together(NULL);
+    /* Inlined here, it would end in a tail call and leave no frame. */
+    void *(*volatile join_in)(void *) = fault_together;
+    join_in(NULL);
 }
 
 static void with_other_threads(void)
