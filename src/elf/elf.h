@@ -3,6 +3,7 @@
 #define UNSPOOL_ELF_ELF_H
 
 #include "base/source.h"
+#include "base/system.h"
 #include "unspool/space.h"
 
 #include <elf.h>
@@ -75,6 +76,16 @@ bool elf_find_load(const struct elf *elf, uint64_t address, struct elf_segment *
 
 /* Finds a section that has bytes in the file. */
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section);
+
+/* Tells whether `address` is in the pages of a segment that is loaded with `bias`. */
+static inline bool elf_segment_maps(const struct elf_segment *segment, uint64_t bias,
+                                    uint64_t address)
+{
+    uint64_t start = segment->address + bias;
+    return segment->type == PT_LOAD &&
+           range_holds(align_down(start, SMALLEST_PAGE_SIZE),
+                       align_up(start + segment->memory_size, SMALLEST_PAGE_SIZE), address);
+}
 
 /* Opens a section's bytes. Returns 0, UNSPOOL_ERROR_UNSUPPORTED if they are compressed, or another
  * negative unspool_error. */

@@ -86,14 +86,6 @@ static bool maps_segment(const struct area *area, const struct elf_segment *segm
            area_offset_of(area, segment->address + bias) == segment->offset;
 }
 
-static bool is_in_pages_of(const struct elf_segment *segment, uint64_t bias, uint64_t address)
-{
-    uint64_t start = segment->address + bias;
-    return segment->type == PT_LOAD &&
-           range_holds(align_down(start, SMALLEST_PAGE_SIZE),
-                       align_up(start + segment->memory_size, SMALLEST_PAGE_SIZE), address);
-}
-
 /* Tells whether the file is loaded with its header at `header`, and holds `address` if so. A user
  * may have described just the one area, so there it is the only witness. */
 static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uint64_t header,
@@ -109,7 +101,7 @@ static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uin
         if (segment.type != PT_LOAD)
             continue;
         uint64_t start = segment.address + *bias;
-        bool is_here = is_in_pages_of(&segment, *bias, address);
+        bool is_here = elf_segment_maps(&segment, *bias, address);
         holds |= is_here;
         if (area->flags & AREA_ADDED) {
             if (is_here)
@@ -158,7 +150,7 @@ static bool is_intruder(const struct area *area, const struct area *head, const 
         return false;
     struct elf_segment segment;
     for (uint32_t i = 0; elf_segment_at(elf, i, &segment); i++)
-        if (is_in_pages_of(&segment, bias, area->start))
+        if (elf_segment_maps(&segment, bias, area->start))
             return false;
     return true;
 }

@@ -125,10 +125,7 @@ static NOINLINE bool is_in_loaded_page(const struct module_layout *layout, uint6
     if (module_open_image(layout, &elf, &source_own_memory, NULL) < 0)
         return false;
     for (uint32_t i = 0; elf_segment_at(&elf, i, &load); i++)
-        if (load.type == PT_LOAD &&
-            range_holds(align_down(load.address, SMALLEST_PAGE_SIZE),
-                        align_up(load.address + load.memory_size, SMALLEST_PAGE_SIZE),
-                        (uintptr_t)(address - layout->bias)))
+        if (elf_segment_maps(&load, 0, (uintptr_t)(address - layout->bias)))
             return true;
     return false;
 }
