@@ -72,7 +72,7 @@ typedef enum unspool_event_type {
     UNSPOOL_EVENT_DROPPED = 1001,         /* events lost since the last such count */
     UNSPOOL_EVENT_MODULE = 1002,          /* module, bias, start, end, ID size; build ID, path */
     UNSPOOL_EVENT_FRAME = 1003,           /* frame, caller's frame or 0, module or 0, offset */
-    UNSPOOL_EVENT_SAMPLE = 1005,          /* the nanoseconds that it stands for, unspool_clock */
+    UNSPOOL_EVENT_SAMPLE = 1005,          /* nanoseconds in all, unspool_clock, the period */
     UNSPOOL_EVENT_TYPE = 1006,            /* type; name, NUL, fields */
     UNSPOOL_EVENT_DECLARED = 1007,        /* type, then its values */
     UNSPOOL_EVENT_JIT_ADD = 1008,         /* start, size; name */
@@ -128,12 +128,12 @@ UNSPOOL_API int unspool_trace_parse_classes(const char *text, unsigned *classes,
  * Async-signal-safe. */
 UNSPOOL_API int unspool_trace_declare(const char *name, const char *fields, bool with_stack);
 
-/* Logs a sample that stands for `nanoseconds` of this thread's time, with the stack of the
- * ucontext_t that a signal handler receives.
+/* Logs a sample with the stack of the ucontext_t that a signal handler receives. It stands for
+ * `count` periods of this thread's timer, of `period` nanoseconds each: one, and any overruns.
  *
  * Async-signal-safe. */
-UNSPOOL_API void unspool_trace_sample(const void *context, uint64_t nanoseconds,
-                                      unspool_clock clock);
+UNSPOOL_API void unspool_trace_sample(const void *context, unspool_clock clock, uint64_t period,
+                                      uint64_t count);
 
 /* Writes buffered events to the file. Call it before exec or _exit.
  *

@@ -34,7 +34,7 @@ const struct event_layout event_layouts[LAYOUT_COUNT] = {
     VARYING(UNSPOOL_EVENT_MODULE, "unspool module", 0, 8, 8, 8, 8, 1),
     FIXED(UNSPOOL_EVENT_FRAME, "unspool frame", 0, 8, 8, 8, 8),
     FIXED(EVENT_STACK, "unspool stack", 0, 8, 1),
-    FIXED(UNSPOOL_EVENT_SAMPLE, "unspool sample", 0, 8, 1),
+    FIXED(UNSPOOL_EVENT_SAMPLE, "unspool sample", 0, 8, 1, 8),
     VARYING(UNSPOOL_EVENT_TYPE, "unspool type", 0, 2),
     VARYING(UNSPOOL_EVENT_DECLARED, "unspool declared", 0, 2),
     VARYING(UNSPOOL_EVENT_JIT_ADD, "unspool JIT add", UNSPOOL_TRACE_JIT, 8, 8),

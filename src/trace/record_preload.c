@@ -136,7 +136,7 @@ static void take_sample(int number, siginfo_t *info, void *context)
     int saved = errno;
     /* The kernel looks at CPU timers once a tick, and counts the periods that it missed. */
     unsigned long periods = 1 + (unsigned long)info->si_overrun;
-    unspool_trace_sample(context, periods * sampler.period, sampler.clock);
+    unspool_trace_sample(context, sampler.clock, sampler.period, periods);
     log_thread_name();
     flush_if_due(periods);
     if (atomic_load(&sampler.log_has_ended))

@@ -33,7 +33,7 @@ TYPES = {
     "module": (1002, "unspool module", "QQQQB", True),
     "frame": (1003, "unspool frame", "QQQQ", False),
     "stack": (1004, "unspool stack", "QB", False),
-    "sample": (1005, "unspool sample", "QB", False),
+    "sample": (1005, "unspool sample", "QBQ", False),
     "type": (1006, "unspool type", "H", True),
     "declared": (1007, "unspool declared", "H", True),
     "jit_add": (1008, "unspool JIT add", "QQ", True),
@@ -70,8 +70,8 @@ def block(events, pid=100, tid=100, capability=NO_CAPABILITY):
     return event("block", 0, 24 + len(body), 0, capability) + body
 
 
-def sample(time, frame, weight=1_000_000, stop=0):
-    return event("stack", time, frame, stop) + event("sample", time, weight, 0)
+def sample(time, frame, weight=1_000_000, stop=0, period=1_000_000):
+    return event("stack", time, frame, stop) + event("sample", time, weight, 0, period)
 
 
 def generated_functions(names):

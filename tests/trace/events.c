@@ -229,7 +229,7 @@ static void sample_handler(int number, siginfo_t *info, void *context)
     void *pc;
     unspool_backtrace_context(context, &pc, 1, 0, NULL);
     interrupted_pc = (uintptr_t)pc;
-    unspool_trace_sample(context, 250, UNSPOOL_CLOCK_WALL);
+    unspool_trace_sample(context, UNSPOOL_CLOCK_WALL, 50, 5);
 }
 
 static void a_sample_starts_at_the_interrupted_instruction(void **state)
@@ -246,6 +246,7 @@ static void a_sample_starts_at_the_interrupted_instruction(void **state)
     const unspool_event *sample = find_event(log, UNSPOOL_EVENT_SAMPLE, 0);
     assert_int_equal(sample->values[0], 250);
     assert_int_equal(sample->values[1], UNSPOOL_CLOCK_WALL);
+    assert_int_equal(sample->values[2], 50);
     assert_int_equal(stack_address(log, sample, 0), interrupted_pc);
 }
 

@@ -58,7 +58,7 @@ class Report(unittest.TestCase):
                                        env={**os.environ, "HOME": str(self.folder)})
 
     def test_the_stored_log_is_the_one_that_version_1_wrote(self):
-        self.assertEqual(hashlib.sha256(version_1_log()).hexdigest()[:16], "515750e67d6d7c89")
+        self.assertEqual(hashlib.sha256(version_1_log()).hexdigest()[:16], "5576d1cda508f4f8")
 
     def test_text_counts_recursion_once_and_says_why_stacks_stopped(self):
         self.assertEqual(self.view(version_1_log(), "text").decode().splitlines(), [
@@ -76,6 +76,12 @@ class Report(unittest.TestCase):
     def test_folded(self):
         self.assertEqual(self.view(version_1_log(), "folded"),
                          b"???[libx.so +0x43a0] 1\nmain;parse 6\nmain;walk;walk 3\n")
+
+    def test_counts_are_in_periods_though_every_sample_stands_for_several(self):
+        events = [event("frame", 1, 1, 0, 0, 0x10), sample(1, 1, 4 * MS), sample(2, 1, 8 * MS)]
+        log = header() + block(events) + END
+        self.assertEqual(self.view(log, "folded"), b"???[0x10] 12\n")
+        self.assertRegex(self.pprof(log, "-raw"), rf"(?s)Period: {MS}\n.* 12 +{12 * MS}:")
 
     def test_chrome_slices_last_while_their_call_does(self):
         events = json.loads(self.view(version_1_log(), "chrome"))["traceEvents"]
@@ -127,16 +133,16 @@ class Report(unittest.TestCase):
         events = [event("jit_add", 10, 0x1000, 0x900, text=b"old"), event("jit_remove", 20, 0x1000),
                   event("jit_add", 30, 0x1400, 0x100, text=b"new")]
         for time in 15, 25, 35:
-            events += [event("frame", time, time, 0, 0, 0x1440), sample(time, time, time)]
-        events += [event("frame", 35, 1, 0, 0, 0x1500), sample(35, 1, 5)]
-        other_process = block([event("frame", 15, 2, 0, 0, 0x1001), sample(15, 2, 5)], pid=200)
+            events += [event("frame", time, time, 0, 0, 0x1440), sample(time, time, time * MS)]
+        events += [event("frame", 35, 1, 0, 0, 0x1500), sample(35, 1, 5 * MS)]
+        other_process = block([event("frame", 15, 2, 0, 0, 0x1001), sample(15, 2, 5 * MS)], pid=200)
         self.assertEqual(self.view(header() + block(events) + other_process + END, "folded"),
-                         b"???[0x1001] 1\n???[0x1440] 5\n???[0x1500] 1\nnew 7\nold 3\n")
+                         b"???[0x1001] 5\n???[0x1440] 25\n???[0x1500] 5\nnew 35\nold 15\n")
 
     def test_later_events_and_values_are_passed_over(self):
-        types = {**TYPES, "sample": (1005, "longer", "QBI", False), "new": (1500, "new", "Q", True)}
+        types = {**TYPES, "sample": (1005, "longer", "QBQI", False), "new": (1500, "new", "Q", True)}
         events = [event("new", 1, 5, text=b"?", types=types), event("frame", 1, 1, 0, 0, 0x10),
-                  event("stack", 1, 1, 0), event("sample", 1, MS, 0, 99, types=types)]
+                  event("stack", 1, 1, 0), event("sample", 1, MS, 0, MS, 99, types=types)]
         self.assertEqual(self.view(header(types) + block(events) + END, "folded"), b"???[0x10] 1\n")
 
     def test_a_cut_log_says_so(self):

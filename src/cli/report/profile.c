@@ -122,7 +122,7 @@ static void take_sample(struct profile *profile, const unspool_event *event)
     profile->frames.items[index].weight += weight;
     profile->samples++;
     profile->weight += weight;
-    profile->period = common_divisor(weight, profile->period);
+    profile->period = common_divisor(common_divisor(weight, event->values[2]), profile->period);
     profile->stop_weights[(uint8_t)-event->stop] += weight;
     profile->clock = event->values[1] ? UNSPOOL_CLOCK_WALL : UNSPOOL_CLOCK_CPU;
     if (add_to_set(&profile->threads, event->pid, event->tid)) {

@@ -110,7 +110,7 @@ struct profile {
     uint32_t thread_count;
     uint32_t process_count;
     uint64_t weight;
-    uint64_t period; /* The greatest common divisor of the weights. */
+    uint64_t period; /* The timer's. If there were several, what divides them all. */
     uint64_t stop_weights[STOP_REASONS];
     uint64_t lost_weight; /* Of samples with a frame that the log lacks. */
     unspool_log_status status;
