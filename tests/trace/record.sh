@@ -5,66 +5,80 @@ cd "$WORK"
 CC+=" -D_GNU_SOURCE"
 $CC -O2 -g -fomit-frame-pointer -Wl,--build-id -pthread "$SRCDIR/tests/trace/workload.c" -o workload
 
-# expect_share LOG REGEX LOW HIGH: the percentage of samples whose folded stack matches.
-expect_share() {
-    local share
-    share=$("$UNSPOOL" report --format folded "$1" 2>/dev/null |
-        awk -v pattern="$2" '{ all += $NF } $0 ~ pattern { some += $NF }
-                             END { printf "%d", 100 * some / all }')
-    ((share >= $3 && share <= $4)) || fail "$2 has $share% of $1, not $3 to $4"
+# record STATUS LOG ARGUMENT...: leaves the profile's stacks in the file "folded".
+record() {
+    expect_status "$1" "$UNSPOOL" record -o "${@:2}"
+    (cd / && "$UNSPOOL" report --format folded "$WORK/$2") >folded 2>summary
 }
 
-# expect_parts LOG NAME...: the subject has just printed the CPU time of each part. The log gives
-# each that time, to within 3 points of the whole.
+# sampled REGEX: the timer periods of the stacks that match.
+sampled() {
+    awk -v pattern="$1" '$0 ~ pattern { sum += $NF } END { printf "%d", sum }' folded
+}
+
+# spent REGEX: the milliseconds of CPU time that the subject printed for the parts that match.
+spent() {
+    awk -v pattern="^$1\$" '$1 ~ pattern { sum += $2 } END { printf "%d", sum / 1000 }' out
+}
+
+fail_with_profile() {
+    fail "line ${BASH_LINENO[1]}: $1, in: $(cat out summary folded)"
+}
+
+# expect_periods REGEX LEAST
+expect_periods() {
+    (($2 > 0 && $(sampled "$1") >= $2)) || fail_with_profile "/$1/ has under $2 periods"
+}
+
+# expect_parts NAME...: at the default 1 kHz, each has a period for every millisecond that it spent,
+# to within 3 points of the whole.
 expect_parts() {
-    local log=$1 part sampled spent whole
-    whole=$(awk '{ all += $2 } END { printf "%d", all / 1000 }' out)
-    for part in "${@:2}"; do
-        spent=$(awk -v part="$part" '$1 == part { all += $2 } END { printf "%d", all / 1000 }' out)
-        sampled=$("$UNSPOOL" report --format folded "$log" 2>/dev/null |
-            awk -v frame=";${part}[; ]" '$0 ~ frame { all += $NF } END { printf "%d", all }')
-        ((spent > 0 && 100 * (sampled - spent) <= 3 * whole && 100 * (spent - sampled) <= 3 * whole)) ||
-            fail "$part has $sampled ms in $log, but spent $spent of $whole"
+    local part error
+    for part; do
+        error=$(($(sampled ";${part}[; ]") - $(spent "$part")))
+        (($(spent "$part") > 0 && 100 * ${error#-} <= 3 * $(spent '.*'))) ||
+            fail_with_profile "$part is out by $error ms"
     done
 }
 
-expect_status 0 "$UNSPOOL" record -o split -- ./workload
-expect_parts split seventy thirty
-expect_share split ';main;(seventy|thirty);churn ' 80 100
+record 0 split -- ./workload
+expect_parts seventy thirty
+expect_periods ';main;(seventy|thirty);churn ' 500
 text=$("$UNSPOOL" report split)
-expect_match "$text" '(0\.99|1\.[01].). s of CPU time, 1 thread in 1 process'
+seconds=$(awk -v periods="$(sampled .)" 'BEGIN { printf "%.3f", periods / 1000 }')
+expect_match "$text" " $seconds s of CPU time, 1 thread in 1 process"
 expect_match "$text" '^100.0% of stacks are complete$'
 expect_match "$text" 'churn \(workload\) \[inlined\]'
 expect_match "$(ghc-events show split 2>&1)" 'unspool sample'
 "$UNSPOOL" report --format pprof split >split.pprof 2>/dev/null
 expect_match "$(HOME=$WORK go tool pprof -top -lines split.pprof)" 'churn .*workload.c:[0-9]+ \(inline\)'
 
-expect_status 0 "$UNSPOOL" record -o python -- /usr/bin/python3 -c '
+record 0 python -- /usr/bin/python3 -c '
 import decimal, json, re, time, zlib
 while time.process_time() < 1.5:
     text = json.dumps([{"n": str(decimal.Decimal(i) / 7)} for i in range(3000)])
     re.findall(r"\d+", zlib.decompress(zlib.compress(text.encode())).decode())'
 # Its main is a tail call of Py_BytesMain.
-expect_share python ';Py_BytesMain;' 99 100
+expect_periods ';Py_BytesMain[; ]' $((($(sampled .) * 99 + 99) / 100))
 
 # Five equal parts, in threads, a child and an exec that end in every rude way.
-expect_status 137 "$UNSPOOL" record -o family -- ./workload family
-expect_parts family in_thread in_c11_thread in_child before_exec after_exec
+record 137 family -- ./workload family
+expect_parts in_thread in_c11_thread in_child before_exec after_exec
 
-expect_status 0 "$UNSPOOL" record -o handler -- ./workload handler
-expect_share handler thirty 90 100
-expect_status 0 "$UNSPOOL" record -o sleep --clock wall -F 500 -- ./workload sleep
-expect_share sleep ';asleep;' 50 100
-
-expect_status 0 "$UNSPOOL" record -o headless -F 20 -- ./workload orphan
-(cd / && expect_share "$WORK/headless" ';outlive;thirty' 90 100)
+# The parts last 150, 300 and 150 ms.
+record 0 handler -- ./workload handler
+expect_periods ';thirty' 135
+record 0 sleep --clock wall -F 500 -- ./workload sleep
+expect_periods ';asleep;' 135
+record 0 headless -F 20 -- ./workload orphan
+expect_periods ';outlive;thirty' 2
 
 if [[ $HOST_ARCH == x86_64 ]]; then
     $CC -O2 -I"$SRCDIR/include" "$SRCDIR/tests/trace/generated_x86_64.c" -o generated \
         -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool
-    expect_status 0 "$UNSPOOL" record -o tiers -- ./generated
-    expect_parts tiers first_tier second_tier
-    expect_share tiers ';main;(first|second)_tier ' 80 100
+    record 0 tiers -- ./generated
+    expect_parts first_tier second_tier
+    expect_periods ';main;(first|second)_tier ' 200
 fi
 
 # The command keeps its input, output and exit code.
