@@ -93,13 +93,6 @@ static int compare_tracees(const void *a, const void *b)
     return ((const struct tracee *)a)->id - ((const struct tracee *)b)->id;
 }
 
-static bool has_exited(int id)
-{
-    struct task_status status;
-    int error = procfs_read_status(id, &status);
-    return error ? error == UNSPOOL_ERROR_NO_PROCESS : status.has_exited;
-}
-
 /* The kernel has one errno for a zombie, another tracer and a lack of rights. */
 static int explain_refusal(int id)
 {
@@ -202,11 +195,14 @@ static int look_at(const struct halt_job *job, struct tracee *tracee, uint64_t w
     bool is_late = waited_ns / MILLISECOND >= job->timeout_ms;
     if (waited_ns < SUSPICION_NS && !is_late)
         return 0;
-    if (has_exited(tracee->id)) {
+    struct task_status status = {0};
+    if (procfs_read_status(tracee->id, &status) == UNSPOOL_ERROR_NO_PROCESS || status.has_exited) {
         tracee->state = TRACEE_GONE;
         return 0;
     }
-    bool is_asleep = (is_late || waited_ns >= SLEEPER_NS) &&
+    /* The kernel also gives the place of a thread that is waking on a stalled CPU. That one will
+     * stop, with all its registers. */
+    bool is_asleep = status.is_uninterruptible && (is_late || waited_ns >= SLEEPER_NS) &&
                      procfs_read_sleeper(tracee->id, &thread.sp, &thread.pc) == 0;
     if (!is_asleep && !is_late)
         return 0;

@@ -91,6 +91,7 @@ int procfs_read_status(int id, struct task_status *status)
         .tracer = (int)last_number(text, "\nTracerPid:"),
         .user = (unsigned)last_number(text, "\nUid:"),
         .has_exited = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX"),
+        .is_uninterruptible = strstr(text, "\nState:\tD") || strstr(text, "\nState:\tI"),
     };
     if (status->inner_process == 0)
         status->inner_process = status->process;

@@ -18,6 +18,7 @@ struct task_status {
     int tracer;
     unsigned user;
     bool has_exited;
+    bool is_uninterruptible;
 };
 
 /* Gives "/proc/ID/ENTRY". The ID may be any thread's. */

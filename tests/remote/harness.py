@@ -81,6 +81,27 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def wait_for_rest(pid, resting="SZ"):
+    """Threads are looked at one by one, and may wake each other meanwhile. But if none has run
+    between two rounds, there was a moment at which all slept."""
+    def look():
+        try:
+            return [re.findall(r"^(?:State|\w+_ctxt_switches):\t(\w+)", path.read_text(), re.M)
+                    for path in Path(f"/proc/{pid}/task").glob("*/status")]
+        except (FileNotFoundError, ProcessLookupError):
+            return []
+
+    wait_until(lambda: (seen := look()) and all(state in resting for state, *_ in seen)
+               and seen == look())
+
+
+def suspend(child):
+    """A thread that is let go runs its system call instruction again, so its pc moves for a moment.
+    That of a stopped one does not."""
+    child.send_signal(signal.SIGSTOP)
+    wait_for_rest(child.pid, "T")
+
+
 def allow_inspection():
     """Lets a child dump core and, under Yama, be traced by its siblings."""
     pr_set_ptracer = 0x59616D61
@@ -96,9 +117,8 @@ def started(*command, settle=True):
                           cwd=WORK, bufsize=0, preexec_fn=allow_inspection) as child:
         try:
             assert child.stdout.readline(), f"{command} did not start"
-            for _ in range(2 * settle):
-                time.sleep(0.02)
-                wait_until(lambda: "R" not in states(child.pid))
+            if settle:
+                wait_for_rest(child.pid)
             yield child
         finally:
             child.kill()
@@ -117,6 +137,7 @@ def crash_core(child):
         print("The kernel writes no core file here: using gcore.")
         return gcore(child)
     child.send_signal(signal.SIGABRT)
+    child.send_signal(signal.SIGCONT)
     child.wait()
     return next(WORK.glob("core*")).rename(WORK / f"kernel.{child.pid}")
 

@@ -16,6 +16,7 @@ class Frames(unittest.TestCase):
     def expect_as_eu_stack(self, child, count):
         ours = threads("--raw", child.pid)
         self.assertEqual(len(ours), count)
+        wait_for_rest(child.pid, "ST")
         self.assertEqual(addresses(ours), eu_stack("-p", child.pid))
         self.assertEqual({thread["stop"] for thread in ours}, {OUTERMOST})
 
@@ -30,12 +31,14 @@ class Frames(unittest.TestCase):
 
     def test_a_stack_larger_than_the_first_copy_is_whole(self):
         with started(subject(), "deep", 8000) as child:
+            suspend(child)
             self.expect_as_eu_stack(child, 1)
             [thread] = threads("--raw", "-n", 7, child.pid)
             self.assertEqual((len(thread["frames"]), thread["stop"]), (7, "frame limit"))
 
     def test_a_handler_on_another_stack_leads_back_to_the_first(self):
         with started(subject(), "alternate-stack") as child:
+            suspend(child)
             self.expect_as_eu_stack(child, 1)
             self.assertIn("signal frame", [f["method"] for f in threads(child.pid)[0]["frames"]])
 
@@ -138,9 +141,10 @@ class Files(unittest.TestCase):
     def expect_no_confusion(self, state):
         """The two libraries differ in the size of a frame, so the wrong one derails the walk."""
         paths = [str(plugin("p.so")), str(plugin("other.so", function="plugin_other", frame=512))]
-        seen = 0
+        runs = seen = 0
         with started(subject(), state, *paths, settle=False) as child:
-            for _ in range(40):
+            while runs < 40 or not seen:
+                runs += 1
                 thread = json.loads(stack("--raw", "--json", child.pid).stdout)["threads"][-1]
                 modules = [frame.get("module") for frame in thread["frames"]]
                 # Below our own code, a library can only be in its call back, not in its _init.
@@ -149,7 +153,6 @@ class Files(unittest.TestCase):
                     self.assertEqual(thread["stop"], OUTERMOST)
                     self.assertEqual({f["method"] for f in thread["frames"]}, {"start", "cfi"})
                     self.assertEqual(sorted(map(modules.count, paths)), [0, 2])
-        self.assertGreater(seen, 0)
 
     def test_libraries_that_come_and_go_are_never_confused(self):
         self.expect_no_confusion("swap")
@@ -234,8 +237,9 @@ class NoHarm(unittest.TestCase):
             wait_until(lambda: count() > before)
 
     def test_uninterruptible_sleep_does_not_hang_us_or_stop_it_later(self):
-        with started(subject(), "uninterruptible") as child:
-            self.assertEqual(status_field(child.pid, "State"), "D")
+        with started(subject(), "uninterruptible", settle=False) as child:
+            wait_for_rest(child.pid, "SD")
+            wait_until(lambda: states(child.pid) == {"S", "D"})
             sleeper, worker = threads(child.pid)
             self.assertRegex(functions(sleeper)[0], "clone")
             self.assertEqual(worker["stop"], OUTERMOST)
@@ -244,18 +248,27 @@ class NoHarm(unittest.TestCase):
             self.assertEqual(child.stdout.readline(), b"ready\n")
             self.expect_free(child, "S")
 
+    def test_a_thread_that_is_slow_to_stop_is_not_called_uninterruptible(self):
+        """The second call, which would interrupt it, is swallowed."""
+        with started(subject(), "deep", 0) as child:
+            result = run("strace", "-fqq", "-o", os.devnull, "-e", "trace=ptrace", "-e",
+                         "inject=ptrace:retval=0:when=2", UNSPOOL, "stack", child.pid)
+            self.expect_free(child, "S")
+        self.assertEqual(result.stdout, f"Thread {child.pid} (subject):\n(stopped: thread did not stop)\n")
+
     def test_threads_that_come_and_go(self):
         with started(subject(), "churn", settle=False) as child:
+            wait_until(lambda: status_field(child.pid, "State") == "S")
             for _ in range(30):
                 self.assertEqual(threads("--raw", child.pid)[0]["stop"], OUTERMOST)
 
     def test_a_process_that_keeps_calling_exec(self):
         with started(subject(), "exec", settle=False) as child:
-            results = [stack("--raw", child.pid, status=None) for _ in range(30)]
+            for _ in range(30):
+                self.assertIn(stack("--raw", child.pid, status=None).returncode, (0, 1))
+            wait_until(lambda: stack("--raw", child.pid, status=None).returncode == 0)
             self.assertIsNone(child.poll())
             wait_until(lambda: status_field(child.pid, "State") in "RS")
-        self.assertLessEqual({result.returncode for result in results}, {0, 1})
-        self.assertTrue(any(result.returncode == 0 for result in results))
 
 
 unittest.main()
