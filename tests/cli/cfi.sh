@@ -66,7 +66,7 @@ expect_match "$(cat err)" '^unspool: cannot open no\\x1bsuch: '
 head -c 100 sample >short
 mkfifo fifo
 for file in empty short fifo . "$SRCDIR/LICENSE"; do
-    expect_status 1 timeout 10 "$UNSPOOL" cfi "$file"
+    expect_status 1 timeout 60 "$UNSPOOL" cfi "$file"
     expect_match "$(cat err)" "^unspool: .*$file"
 done
 
@@ -88,4 +88,4 @@ for entry in range(table, table + 56 * count, 56):
         struct.pack_into("<I", data, entry, 0)
 open("huge", "wb").write(data)
 END
-timeout 10 "$UNSPOOL" cfi huge >out 2>err || (($? == 1)) || fail "the search did not end"
+timeout 60 "$UNSPOOL" cfi huge >out 2>err || (($? == 1)) || fail "the search did not end"

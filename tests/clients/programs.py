@@ -145,8 +145,11 @@ class Clients(unittest.TestCase):
         return parse_cpu_profile((self.folder / "cpu").read_bytes())
 
     def test_cpu_profiler_records_the_same_stacks_for_the_same_signals(self):
-        self.assert_same_stacks(
-            lambda ours: self.profile("_signal.raise_signal(_signal.SIGPROF)", ours, 1), 6)
+        def trace(ours):
+            # The timer cannot be turned off, so signals come by the hundred and its few drop out.
+            stacks = self.profile("list(map(_signal.raise_signal, [_signal.SIGPROF] * 100))", ours, 1)
+            return {stack: count // 100 for stack, count in stacks.items() if count >= 100}
+        self.assert_same_stacks(trace, 6)
 
     def test_cpu_profiler_reaches_main_from_its_timer(self):
         stacks = self.profile("sum(n * n % 7 for n in range(1000000))", True, 1000)

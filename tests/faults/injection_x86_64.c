@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -168,9 +169,10 @@ static KEEP void rest(void)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_PTRACER, getppid());
     }
-    close(ready[1]);
+    /* One function makes both calls, so that no walk finds the child binding a symbol. */
+    syscall(SYS_close, ready[1]);
     while (target == 0)
-        pause();
+        syscall(SYS_pause);
     CHECK(read(ready[0], &(char){0}, 1) == 0);
     close(ready[0]);
 }

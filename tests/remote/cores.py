@@ -61,6 +61,7 @@ class Cores(unittest.TestCase):
 
     def test_a_core_is_named_as_its_process_was(self):
         with started(subject(), "alternate-stack") as child:
+            suspend(child)
             [live] = threads(child.pid)
             [dead] = threads("--core", crash_core(child))
         dead.pop("signal", None)
@@ -81,15 +82,15 @@ class Cores(unittest.TestCase):
             with self.subTest(bits), started(subject(), "park", 3) as child:
                 Path(f"/proc/{child.pid}/coredump_filter").write_text(bits)
                 live = eu_stack("-p", child.pid)
-                wait_until(lambda: states(child.pid) == {"S"})
+                wait_for_rest(child.pid)
                 self.assertEqual(addresses(threads("--raw", "--core", crash_core(child))), live)
 
     def test_a_path_too_long_to_open_hides_no_other_file(self):
         with started(subject(), "long-path") as child:
             live = eu_stack("-p", child.pid)
-            wait_until(lambda: states(child.pid) == {"S"})
+            wait_for_rest(child.pid)
             self.assertEqual(addresses(threads("--raw", child.pid)), live)
-            wait_until(lambda: states(child.pid) == {"S"})
+            wait_for_rest(child.pid)
             self.assertEqual(addresses(threads("--raw", "--core", crash_core(child))), live)
 
     def test_the_vdso(self):
