@@ -84,6 +84,10 @@ static int print_all(struct listing *listing)
     int result = unspool_cfi_list(listing->space, row_print, listing);
     if (result == UNSPOOL_ERROR_NO_UNWIND_DATA)
         return cli_error("%s: no .eh_frame or .debug_frame to show", listing->path);
+    if (result == UNSPOOL_ERROR_UNSUPPORTED)
+        return cli_error("%s: an object file's table is compressed; run objcopy "
+                         "--decompress-debug-sections on it",
+                         listing->path);
     if (result < 0)
         return cli_error("%s: %s", listing->path, unspool_error_text(result));
     return CLI_EXIT_OK;

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum {
     MACHINE_TEXT_SIZE = 64,
@@ -62,6 +63,9 @@ const char *cli_file_machine(const char *path)
 const char *cli_file_error_text(const char *path, int error)
 {
     static char text[2 * MACHINE_TEXT_SIZE];
+    struct stat status;
+    if (error == UNSPOOL_ERROR_UNSUPPORTED && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return "not a regular file";
     if (error != UNSPOOL_ERROR_UNSUPPORTED_MACHINE && error != UNSPOOL_ERROR_BYTE_ORDER)
         return unspool_error_text(error);
     snprintf(text, sizeof text, "%s: %s", unspool_error_text(error), cli_file_machine(path));

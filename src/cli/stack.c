@@ -114,8 +114,6 @@ static int report_core_error(const char *path, int error)
     const char *cause = cli_file_error_text(path, error);
     if (error == UNSPOOL_ERROR_NOT_FOUND)
         cause = "no such file";
-    else if (error == UNSPOOL_ERROR_UNSUPPORTED)
-        cause = "not a regular file";
     else if (error == UNSPOOL_ERROR_BAD_ELF)
         cause = "not a core file, or its ELF header is damaged; decompress it if it is compressed";
     else if (error == UNSPOOL_ERROR_BAD_DATA)

@@ -70,12 +70,17 @@ static int read_core(unspool_space *space, uint64_t address, void *buffer, size_
     return remote_read_mapped(&core->remote, address, buffer, size);
 }
 
+static bool is_named_executable(const struct core *core, struct module *module)
+{
+    return core->executable && strcmp(module_path(module), core->recorded_executable) == 0;
+}
+
 /* An executable that the user names is the only one tried, so that a wrong one is reported. */
 static bool locate_core_file(unspool_space *space, struct module *module, unsigned attempt,
                              struct text *path)
 {
     const struct core *core = as_core(space);
-    if (core->executable && strcmp(module_path(module), core->recorded_executable) == 0) {
+    if (is_named_executable(core, module)) {
         text_add(path, core->executable);
         return attempt == 0;
     }
@@ -94,10 +99,12 @@ static int discover_in_core(unspool_space *space, uint64_t address, enum module_
     remote->is_discovering = true;
     error = module_open_file(module, &file);
     remote->is_discovering = false;
+    const struct core *core = as_core(space);
+    const char *path = is_named_executable(core, module) ? core->executable : module_path(module);
     if (error == UNSPOOL_ERROR_NOT_FOUND)
-        space_warn(space, module_path(module), "not found, so walks through it may end early");
+        space_warn(space, path, "not found, so walks through it may end early");
     else if (error && error != UNSPOOL_ERROR_MISMATCH) /* That has been reported. */
-        space_warn(space, module_path(module), unspool_error_text(error));
+        space_warn(space, path, unspool_error_text(error));
     return 0;
 }
 

@@ -36,8 +36,9 @@ expect_equal "$(cat err)" "unspool: sample: 0x401005: no unwind data"
 
 # .debug_frame alone, as it is, compressed as Go's is, and in a separate file.
 for i in {1..20}; do echo "int call$i(int (*call)(void)) { return call() + 1; }"; done |
-    clang --target=x86_64-linux-gnu -xc - -g -fno-asynchronous-unwind-tables -nostdlib -static \
-        -fuse-ld=lld -Wl,-e,call1 -o debug
+    clang --target=x86_64-linux-gnu -xc - -g -fno-asynchronous-unwind-tables -c -o debug.o
+ld.lld -e call1 debug.o -o debug
+llvm-objcopy --compress-debug-sections=zlib debug.o compressed.o
 llvm-objcopy --compress-debug-sections=zlib debug compressed
 llvm-objcopy --strip-debug --add-gnu-debuglink=compressed debug stripped
 expect_match "$(readelf -SW compressed)" 'debug_frame .* C '
@@ -68,7 +69,11 @@ mkfifo fifo
 for file in empty short fifo . "$SRCDIR/LICENSE"; do
     expect_status 1 timeout 60 "$UNSPOOL" cfi "$file"
     expect_match "$(cat err)" "^unspool: .*$file"
+    [[ -f $file ]] || expect_match "$(cat err)" 'not a regular file'
 done
+
+expect_status 1 "$UNSPOOL" cfi compressed.o
+expect_match "$(cat err)" 'compressed; run objcopy'
 
 objcopy --remove-section .eh_frame --remove-section .eh_frame_hdr sample bare
 expect_status 1 "$UNSPOOL" cfi bare
