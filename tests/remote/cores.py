@@ -119,6 +119,8 @@ class Cores(unittest.TestCase):
         home.parent.mkdir(parents=True)
         program.rename(home)
         self.assertIn(f"{program}: not found", stack("--core", core).stderr)
+        self.assertIn(f"{core}.txt: not a valid ELF file",
+                      stack("--core", core, "--exe", shutil.copy(__file__, f"{core}.txt")).stderr)
         self.assertEqual(threads("--core", core, "--exe", home), expected)
         self.assertEqual(threads("--core", core, "--sysroot", WORK / "root"), expected)
 
@@ -142,6 +144,26 @@ class Cores(unittest.TestCase):
         result = stack("--core", core)
         self.assertIn("build ID", result.stderr)
         self.assertNotIn("plugin_other", result.stdout)
+
+    def test_moved_headers_are_looked_for_in_256_mappings_and_then_left_to_the_file(self):
+        for mappings, is_checked in (240, True), (260, False):
+            path = move_headers(shutil.copy(plugin("p.so"), WORK / "patched.so"))
+            with self.subTest(mappings), started(subject(), "split-gap", mappings, path) as child:
+                [live], core = threads(child.pid), crash_core(child)
+                for thread in live, *threads("--core", core):
+                    self.assertIn("plugin_inner", functions(thread))
+                move_headers(shutil.copy(plugin("other.so", function="plugin_other", frame=512), path))
+                self.assertEqual("build ID" in stack("--core", core).stderr, is_checked)
+
+    def test_a_library_that_does_not_load_its_elf_header(self):
+        script = WORK / "headless.ld"
+        script.write_text("SECTIONS { . = 0x10000; .text : { *(.text*) } }")
+        path = plugin("headless.so", f"-Wl,-T,{script}")
+        self.assertNotIn((1, 0), [segment[:2] for segment in segments(path.read_bytes())])
+        with started(subject(), "plugin", path) as child:
+            for thread in threads(child.pid) + threads("--core", crash_core(child)):
+                self.assertIn("plugin_inner", functions(thread))
+                self.assertEqual(thread["stop"], "outermost frame")
 
     def test_a_library_in_a_gap_between_the_programs_segments(self):
         program = build("gapped", "subject.c", "-no-pie",

@@ -1,6 +1,5 @@
 """`unspool stack` walks and names generated code, however its runtime announces it."""
 import os
-import shutil
 import unittest
 from contextlib import contextmanager
 
@@ -10,6 +9,12 @@ from harness import *
 def generator(*flags):
     return build("generator" + "".join(flags), "generator.c", f"-I{HERE}/../../include",
                  f"{os.environ['BUILDDIR']}/static/libunspool.a", *flags)
+
+
+def in_patched_library(*flags):
+    library = move_headers(generator("-shared", "-fPIC", *flags).rename(WORK / "patched.so"))
+    run(*CC, library, "-o", WORK / "starter")
+    return started(WORK / "starter", "cfi")
 
 
 @contextmanager
@@ -47,11 +52,14 @@ class Generated(unittest.TestCase):
         self.expect_frame(threads("--core", core)[0], "generated_617")
 
     def test_our_registry_in_a_library_whose_headers_have_moved(self):
-        library = move_headers(shutil.copy(generator("-shared", "-fPIC"), WORK / "patched.so"))
-        run(*CC, library, "-o", WORK / "starter")
-        with started(WORK / "starter", "cfi") as child:
+        with in_patched_library() as child:
             for thread in threads(child.pid) + threads("--core", crash_core(child)):
                 self.expect_frame(thread, "generated_617")
+
+    def test_there_it_is_looked_for_in_64_mib_of_data(self):
+        for size, is_found in (63, True), (64, False):
+            with self.subTest(size), in_patched_library(f"-DPADDING_MIB={size}") as child:
+                self.assertEqual("generated_617" in functions(threads(child.pid)[0]), is_found)
 
     def test_a_perf_map(self):
         with with_perf_map(generator(), "perf-map") as (child, path):

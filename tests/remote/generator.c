@@ -14,6 +14,10 @@ enum {
     CHOSEN = 617
 };
 
+#ifdef PADDING_MIB
+char padding[PADDING_MIB << 20] = {1}; /* The library's data comes after it. */
+#endif
+
 /* sub $24, %rsp; call *%rdi; add $24, %rsp; ret */
 static const char frameless[] = "\x48\x83\xec\x18\xff\xd7\x48\x83\xc4\x18\xc3";
 /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */

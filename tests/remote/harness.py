@@ -53,7 +53,7 @@ def move_headers(path):
     (table,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
     segments = list(map(list, struct.iter_unpack("<2I6Q", image[table:table + 56 * count])))
     offset, shift, size = len(image), 2048, 4096
-    address = offset + (1 << 20)
+    address = offset + (2 << 20)
     for segment in segments:
         if segment[0] == 4:
             segment[2:5] = (start + shift + segment[2] for start in (offset, address, address))

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -215,6 +216,19 @@ static void plugin(void)
     call_plugin(arguments[2], rest);
 }
 
+/* Cuts the gap that follows a small library's own segments into so many mappings. */
+static void plugin_with_split_gap(void)
+{
+    struct link_map *map;
+    if (dlinfo(dlopen(arguments[3], RTLD_NOW), RTLD_DI_LINKMAP, &map) != 0)
+        abort();
+    const long page = sysconf(_SC_PAGESIZE);
+    char *gap = (char *)map->l_addr + (128 << 10);
+    for (long i = 0; i < number(); i += 2)
+        mprotect(gap + i * page, (size_t)page, PROT_READ);
+    call_plugin(arguments[3], rest);
+}
+
 static void plugin_in_chroot(void)
 {
     if (chroot(arguments[3]) != 0)
@@ -307,6 +321,7 @@ int main(int argc, char **argv)
         {"exec", exec_forever},
         {"signals", signals},
         {"plugin", plugin},
+        {"split-gap", plugin_with_split_gap},
         {"chroot", plugin_in_chroot},
         {"undumpable", undumpable},
         {"swap", swap_plugins},
