@@ -6,6 +6,8 @@
 
 #include "cli/preload/preload.h"
 
+__attribute__((weak, visibility("default"))) void __asan_init(void);
+
 struct start {
     union {
         void *(*posix)(void *);
@@ -27,7 +29,9 @@ static __attribute__((noinline)) struct start start_take(struct start *copy)
 {
     struct start start = *copy;
     free(copy);
-    unspool_crash_attach_thread();
+    /* AddressSanitizer gives out its own, and as a thread ends it unmaps whichever it finds. */
+    if (!__asan_init)
+        unspool_crash_attach_thread();
     return start;
 }
 
