@@ -33,7 +33,8 @@ typedef struct unspool_crash_options {
     int descriptor; /* Where reports go. The default is standard error. */
     /* A file to append reports to instead. It is copied, and opened only at a crash. */
     const char *path;
-    /* How long naming one frame may take before the rest are written raw. The default is 10000. */
+    /* How long naming one frame may take before the rest are written raw. It also bounds the hook,
+     * and the wait for other threads that are running. The default is 10000. */
     unsigned timeout_ms;
     unspool_crash_hook *hook;
     void *data; /* Passed to `hook`. */

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_TIMEOUT_MILLISECONDS = 10000
+    DEFAULT_TIMEOUT_MILLISECONDS = 10000,
+    DYING_TICKS = 10 * TICKS_PER_SECOND
 };
 
 /* Made once and never freed: a handler may be using them at any time. */
@@ -48,13 +49,14 @@ static uint64_t await_reporter(void *context)
     /* Death is certain but for the first process of a PID namespace, so that wait has an end. */
     for (unsigned dying_ticks = 0;;) {
         uint64_t holder = atomic_load(&reporter);
-        if (holder >> 32 != self >> 32 || holder == self || dying_ticks >= 2 * TICKS_PER_SECOND)
+        if (holder >> 32 != self >> 32 || holder == self || dying_ticks >= DYING_TICKS)
             return holder;
-        if (context && roll_call)
-            roll_call_answer(roll_call, context);
         /* A crowd that woke on every tick would starve the reporter. */
         unsigned ticks = 1 + (roll_call ? (unsigned)roll_call->count / WAKERS_PER_TICK : 0);
-        ticks_sleep(ticks);
+        if (context && roll_call)
+            roll_call_attend(roll_call, context, ticks);
+        else
+            ticks_sleep(ticks);
         dying_ticks += atomic_load(&reporter_is_dying) ? ticks : 0;
     }
 }
@@ -181,12 +183,12 @@ static void apply_options(const unspool_crash_options *options)
     report->options = *options;
     if (options->descriptor == 0)
         report->options.descriptor = STDERR_FILENO;
+    if (options->timeout_ms == 0)
+        report->options.timeout_ms = DEFAULT_TIMEOUT_MILLISECONDS;
     struct text path = text_over(report->path, sizeof report->path);
     text_add(&path, options->path ? options->path : "");
     report->others = options->flags & UNSPOOL_CRASH_ALL_THREADS ? roll_call : NULL;
     report->isolation.kept_descriptor = report->options.descriptor;
-    report->isolation.timeout_ms =
-        options->timeout_ms ? options->timeout_ms : DEFAULT_TIMEOUT_MILLISECONDS;
 }
 
 static int hook_signals(void)

@@ -16,9 +16,30 @@ static bool item_begin(struct crash_report *report)
     if (report->items_seen++ < report->items_written)
         return false;
     report->items_written = report->items_seen - 1;
-    if (report->isolated)
-        isolate_note_progress(&report->isolation);
     return true;
+}
+
+static void limit_time(const struct crash_report *report, bool limited)
+{
+    if (report->isolated)
+        isolate_limit_time(limited ? report->options.timeout_ms : 0);
+}
+
+/* Only naming and the hook can hang. To time all else would let a busy machine lose raw frames. */
+static void set_timed(struct crash_report *report, bool timed)
+{
+    report->timed = timed;
+    limit_time(report, timed);
+}
+
+/* A slow reader is no hang, so the clock stops for each write and then starts afresh. */
+static int write_line(void *data, const char *line)
+{
+    struct crash_report *report = data;
+    limit_time(report, false);
+    int error = line_write(&report->descriptor, line);
+    limit_time(report, report->timed);
+    return error;
 }
 
 static void add_thread(struct text *line, const struct thread_record *thread)
@@ -111,6 +132,7 @@ static void write_items(struct crash_report *report)
 {
     struct printer *printer = &report->printer;
     report->items_seen = 0;
+    set_timed(report, false);
     if (item_begin(report))
         write_headline(report);
     if (item_begin(report)) {
@@ -118,9 +140,13 @@ static void write_items(struct crash_report *report)
         for (size_t i = 0; report->others && i < report->others->count; i++)
             write_modules(report, &report->others->threads[i]);
     }
+    set_timed(report, report->named);
     write_stack(report, &report->crashed.stack);
-    if (item_begin(report) && report->options.hook)
+    if (item_begin(report) && report->options.hook) {
+        set_timed(report, true);
         report->options.hook(report->options.data, report->descriptor, printer->symbolizer);
+        set_timed(report, report->named);
+    }
     if (item_begin(report))
         raise_print(printer, "this thread's last exception:", UNSPOOL_PRINT_FOLD);
     if (item_begin(report) && ring_view_take().count > 0) {
@@ -129,8 +155,18 @@ static void write_items(struct crash_report *report)
     }
     if (report->others)
         write_other_threads(report, report->others);
+    set_timed(report, false);
     if (item_begin(report) && !report->named && !(report->options.flags & UNSPOOL_CRASH_RAW))
         printer_say(printer, "unspool: naming failed; pipe this report through `unspool fix`");
+}
+
+/* A failed write leaves one of these pending, which would kill the process before an earlier
+ * handler could run. */
+static void discard_write_signals(void)
+{
+    const uint64_t signals = UINT64_C(1) << (SIGPIPE - 1) | UINT64_C(1) << (SIGXFSZ - 1);
+    const long no_wait[2] = {0};
+    system_call(SYS_rt_sigtimedwait, &signals, NULL, no_wait, sizeof signals);
 }
 
 static void attempt(void *data)
@@ -142,9 +178,10 @@ static void attempt(void *data)
             system_open(report->path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK, 0666);
     report->descriptor = file >= 0 ? file : report->options.descriptor;
     printer_open(&report->printer, unspool_space_local(), NULL,
-                 report->named ? 0 : UNSPOOL_PRINT_RAW, line_write, &report->descriptor);
+                 report->named ? 0 : UNSPOOL_PRINT_RAW, write_line, report);
     write_items(report);
-    printer_close(&report->printer);
+    if (printer_close(&report->printer) != 0)
+        discard_write_signals();
     if (file >= 0)
         system_close(file);
 }
@@ -185,7 +222,8 @@ void crash_report_write(struct crash_report *report, const siginfo_t *info, void
     report->module_count = 0;
     thread_record_fill(&report->crashed, context);
     if (report->others)
-        roll_call_take(report->others, roll_signal, raw ? NULL : &report->isolation);
+        roll_call_take(report->others, roll_signal, report->options.timeout_ms,
+                       raw ? NULL : &report->isolation);
     if (raw || !attempt_in_helpers(report)) {
         report->isolated = false;
         report->named = false;

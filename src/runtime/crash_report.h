@@ -31,6 +31,7 @@ struct crash_report {
     size_t items_seen;
     bool isolated;
     bool named;
+    bool timed;
     int descriptor;
     struct printer printer;
     size_t module_count;

@@ -59,11 +59,10 @@ static void free_descriptors(int kept)
     }
 }
 
-void isolate_note_progress(const struct isolation *isolation)
+void isolate_limit_time(unsigned milliseconds)
 {
     /* The kernel's struct itimerval, which has longs whatever the size of time_t. */
-    long timer[4] = {0, 0, (long)(isolation->timeout_ms / 1000),
-                     (long)(isolation->timeout_ms % 1000) * 1000};
+    long timer[4] = {0, 0, (long)(milliseconds / 1000), (long)(milliseconds % 1000) * 1000};
     system_call(SYS_setitimer, ITIMER_REAL, timer, NULL);
 }
 
@@ -72,7 +71,6 @@ static int helper_main(void *data)
     const struct assignment *assignment = data;
     const struct isolation *isolation = assignment->isolation;
     catch_faults(isolation->stack + SIGNAL_STACK_SIZE - FAULT_STACK_SIZE);
-    isolate_note_progress(isolation);
     free_descriptors(isolation->kept_descriptor);
     assignment->job(assignment->data);
     return 0;

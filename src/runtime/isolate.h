@@ -9,8 +9,7 @@
 #include <stdbool.h>
 
 struct isolation {
-    char *stack; /* From signal_stack_map. */
-    unsigned timeout_ms;
+    char *stack;         /* From signal_stack_map. */
     int kept_descriptor; /* Others may be closed in the helper, to make room. */
 };
 
@@ -24,7 +23,7 @@ enum isolated_outcome {
 enum isolated_outcome isolate_run(const struct isolation *isolation, void (*job)(void *),
                                   void *data);
 
-/* Called by the job, starts its time limit afresh. */
-void isolate_note_progress(const struct isolation *isolation);
+/* Called by the job, gives it this long from now. With 0, as at its start, there is no limit. */
+void isolate_limit_time(unsigned milliseconds);
 
 #endif

@@ -1,20 +1,35 @@
 /* Lists this process's threads, and asks each for its stack. */
 #include "runtime/roll_call.h"
 
+#include "base/number.h"
 #include "base/system.h"
 #include "remote/procfs.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/prctl.h>
+
+enum {
+    /* From <linux/futex.h>, which not every C library comes with. */
+    FUTEX_PRIVATE_WAIT = 128,
+    FUTEX_PRIVATE_WAKE = 129,
+    STAT_HEAD_SIZE = 40 /* Enough for "ID (NAME) STATE". */
+};
 
 /* Its address marks our signals. */
 static char marker;
 
-void ticks_sleep(unsigned count)
+static void ticks_sleep_while(const _Atomic uint32_t *word, uint32_t value, unsigned count)
 {
     /* The kernel's struct timespec, which has longs whatever the size of time_t. */
-    const long tick[2] = {0, (long)count * (1000000000 / TICKS_PER_SECOND)};
-    system_call(SYS_nanosleep, tick, NULL);
+    const long time[2] = {0, (long)count * (1000000000 / TICKS_PER_SECOND)};
+    system_call(SYS_futex, word, FUTEX_PRIVATE_WAIT, value, time);
+}
+
+void ticks_sleep(unsigned count)
+{
+    static const _Atomic uint32_t never_changed;
+    ticks_sleep_while(&never_changed, 0, count);
 }
 
 void thread_record_fill(struct thread_record *record, void *context)
@@ -53,17 +68,47 @@ bool roll_call_sent(const siginfo_t *info)
     return info->si_code == SI_QUEUE && info->si_value.sival_ptr == &marker;
 }
 
-static bool all_answered(const struct roll_call *roll)
+/* Being asked wakes any thread that will answer. One that is awake may only lack a CPU, or be
+ * waiting for a disk. */
+static bool may_be_awake(int id)
 {
-    for (size_t i = 0; i < roll->count; i++) {
-        enum thread_answer answer = atomic_load(&roll->threads[i].answer);
-        if (answer == THREAD_ASKED || answer == THREAD_WALKING)
-            return false;
-    }
-    return true;
+    char stat[STAT_HEAD_SIZE];
+    long size = procfs_read(id, "stat", stat, sizeof stat);
+    if (size < 0)
+        return size != UNSPOOL_ERROR_NO_PROCESS;
+    const char *name_end = memrchr(stat, ')', (size_t)size);
+    return name_end && name_end + 2 < stat + size && (name_end[2] == 'R' || name_end[2] == 'D');
 }
 
-void roll_call_take(struct roll_call *roll, int number, const struct isolation *isolation)
+/* From here on the thread starts no walk. */
+static void give_up_on(struct thread_record *thread)
+{
+    enum thread_answer asked = THREAD_ASKED;
+    atomic_compare_exchange_strong(&thread->answer, &asked, THREAD_SILENT);
+}
+
+static bool is_awaited(struct thread_record *thread, bool must_be_awake)
+{
+    if (must_be_awake && atomic_load(&thread->answer) == THREAD_ASKED && !may_be_awake(thread->id))
+        give_up_on(thread);
+    enum thread_answer answer = atomic_load(&thread->answer);
+    return answer == THREAD_ASKED || answer == THREAD_WALKING;
+}
+
+static void await_answers(struct roll_call *roll, unsigned timeout_ms)
+{
+    uint64_t last_tick = max_u64(TICKS_PER_SECOND, timeout_ms / (1000 / TICKS_PER_SECOND));
+    unsigned ticks = 0;
+    for (size_t i = 0; i < roll->count; i++) {
+        struct thread_record *thread = &roll->threads[i];
+        for (; ticks < last_tick && is_awaited(thread, ticks >= TICKS_PER_SECOND); ticks++)
+            ticks_sleep(1);
+        give_up_on(thread);
+    }
+}
+
+void roll_call_take(struct roll_call *roll, int number, unsigned timeout_ms,
+                    const struct isolation *isolation)
 {
     atomic_store(&roll->count, 0);
     roll->process = system_process_id();
@@ -82,17 +127,15 @@ void roll_call_take(struct roll_call *roll, int number, const struct isolation *
         if (system_call(SYS_rt_tgsigqueueinfo, roll->process, thread->id, number, &info) != 0)
             atomic_store(&thread->answer, THREAD_SILENT);
     }
-    for (unsigned ticks = 0; ticks < TICKS_PER_SECOND && !all_answered(roll); ticks++)
-        ticks_sleep(1);
-    /* From here on no thread starts a walk. */
-    for (size_t i = 0; i < roll->count; i++) {
-        enum thread_answer asked = THREAD_ASKED;
-        atomic_compare_exchange_strong(&roll->threads[i].answer, &asked, THREAD_SILENT);
-    }
+    /* Pairs with the load in roll_call_attend: a thread sees either its question or this. */
+    atomic_fetch_add(&roll->rounds, 1);
+    system_call(SYS_futex, &roll->rounds, FUTEX_PRIVATE_WAKE, INT_MAX);
+    await_answers(roll, timeout_ms);
 }
 
-void roll_call_answer(struct roll_call *roll, void *context)
+void roll_call_attend(struct roll_call *roll, void *context, unsigned ticks)
 {
+    uint32_t round = atomic_load(&roll->rounds);
     int self = system_thread_id();
     for (size_t i = 0; i < roll->count; i++) {
         struct thread_record *thread = &roll->threads[i];
@@ -101,4 +144,5 @@ void roll_call_answer(struct roll_call *roll, void *context)
             atomic_compare_exchange_strong(&thread->answer, &asked, THREAD_WALKING))
             thread_record_fill(thread, context);
     }
+    ticks_sleep_while(&roll->rounds, round, ticks);
 }

@@ -30,21 +30,25 @@ struct roll_call {
     int caller;
     size_t listed; /* The other threads, those past the limit included. */
     atomic_size_t count;
+    _Atomic uint32_t rounds; /* A futex. It moves on once every thread has been asked. */
     struct thread_record threads[UNSPOOL_CRASH_THREADS_MAX];
 };
 
 /* Fills in this thread's record from the ucontext_t of its signal handler. */
 void thread_record_fill(struct thread_record *record, void *context);
 
-/* Sends every other thread the signal `number`, and waits a little for the answers. `isolation`,
- * unless it is NULL, is used if no descriptor is free. */
-void roll_call_take(struct roll_call *roll, int number, const struct isolation *isolation);
+/* Sends every other thread the signal `number`. It waits a second for the answers, and up to
+ * `timeout_ms` for those of threads that are awake. `isolation`, unless it is NULL, is used if no
+ * descriptor is free. */
+void roll_call_take(struct roll_call *roll, int number, unsigned timeout_ms,
+                    const struct isolation *isolation);
 
 /* Tells whether a signal came from roll_call_take. */
 bool roll_call_sent(const siginfo_t *info);
 
-/* Fills in this thread's record, if it has been asked to. */
-void roll_call_answer(struct roll_call *roll, void *context);
+/* Fills in this thread's record, if it has been asked to. Then sleeps as ticks_sleep does, but
+ * wakes for a roll call, whose signal this thread is blocking. */
+void roll_call_attend(struct roll_call *roll, void *context, unsigned ticks);
 
 enum {
     TICKS_PER_SECOND = 100,

@@ -3,6 +3,8 @@
 
 #include "base/system.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -164,13 +166,20 @@ int line_write(void *data, const char *line)
 {
     int descriptor = *(const int *)data;
     size_t length = strlen(line);
-    struct iovec parts[] = {{(void *)line, length}, {"\n", 1}};
-    long result = system_call(SYS_writev, descriptor, parts, 2);
-    size_t done = result > 0 ? (size_t)result : 0;
-    if (done > length)
-        return 0;
-    int error = system_write(descriptor, line + done, length - done);
-    return error != 0 ? error : system_write(descriptor, "\n", 1);
+    for (size_t done = 0; done <= length;) {
+        struct iovec parts[] = {{(void *)(line + done), length - done}, {"\n", 1}};
+        long result = system_call(SYS_writev, descriptor, parts, 2);
+        if (result > 0) {
+            done += (size_t)result;
+        } else if (result == -EAGAIN) {
+            /* An event loop makes its pipes non-blocking, for every process that shares them. */
+            struct pollfd room = {.fd = descriptor, .events = POLLOUT};
+            system_call(SYS_ppoll, &room, 1, NULL, NULL, 0);
+        } else if (result != -EINTR) {
+            return system_error(result);
+        }
+    }
+    return 0;
 }
 
 int printer_print(int descriptor, unsigned flags, printer_job *job, void *data)

@@ -66,11 +66,12 @@ int main(int argc, char **argv)
     sigaddset(&action.sa_mask, SIGUSR1);
     if (strcmp(way, "one_shot") == 0)
         action.sa_flags |= (int)SA_RESETHAND;
-    if (strcmp(way, "chain") == 0 || strcmp(way, "one_shot") == 0 || strcmp(way, "uninstall") == 0)
+    if (strstr(way, "chain") || strcmp(way, "one_shot") == 0 || strcmp(way, "uninstall") == 0)
         sigaction(SIGSEGV, &action, NULL);
 
     unspool_crash_options options = {.size = sizeof options, .hook = hook, .data = way};
-    options.timeout_ms = strcmp(way, "hook_hangs") == 0 ? 500 : 0;
+    options.timeout_ms = strcmp(way, "hook_hangs") == 0 || strcmp(way, "impatient") == 0 ? 50 : 0;
+    options.flags = strcmp(way, "raw_chain") == 0 ? UNSPOOL_CRASH_RAW : 0;
     if (unspool_crash_install(NULL) != 0 || unspool_crash_install(&options) != 0)
         return 93;
     options.flags = 1U << 20;

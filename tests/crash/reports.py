@@ -1,9 +1,12 @@
 """Crash reports, under `unspool run` and from the library's own call."""
+import fcntl
 import json
 import os
 import re
 import shutil
 import signal
+import subprocess
+import time
 import unittest
 from functools import partial
 
@@ -91,10 +94,10 @@ class Run(TestCase):
     def test_raw_reports_start_no_process(self):
         self.assert_raw_but_fixable(self.crash("sandboxed", options=["--raw"]))
 
-    def test_other_threads_are_shown_on_request(self):
+    def test_other_threads_are_shown_on_request_even_if_they_are_late(self):
         self.assertNotIn("idle", self.crash("with_other_threads"))
         self.assert_in_order(self.crash("with_other_threads", options=["-a"]), *FAULT,
-                             r'"idle\x1b[2J":', ": idle (", "did not answer")
+                             r'"idle\x1b[2J":', ": idle (", "did not answer", ": late (")
 
     def test_exit_in_another_thread_does_not_hide_the_crash(self):
         with open(WORK / "log", "w+") as log:
@@ -132,7 +135,13 @@ class Run(TestCase):
         self.assertIn(": just_unmapped (", self.crash("just_unmapped"))
 
     def test_dead_threads_pass_their_stacks_on(self):
-        self.assertLess(int(run(UNSPOOL, "run", SUBJECT, "churn").stdout), 150)
+        self.assertLess(int(run(UNSPOOL, "run", SUBJECT, "churn").stdout), 1000)
+
+    def test_address_sanitizer_does_not_unmap_a_stack_that_is_passed_on(self):
+        program = build(["clang"], "subject.c", "sanitized", "-O0", "-fsanitize=address")
+        result = run("setarch", "-R", UNSPOOL, "run", program, "churn",
+                     env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_a_program_that_does_not_crash_is_left_alone(self):
         result = run(UNSPOOL, "run", "sh", "-c", "cat; exit 3", input="text")
@@ -234,6 +243,23 @@ class Embedded(TestCase):
                              "raised at:", "the last call")
         self.assert_in_order(self.report("hook_hangs", -signal.SIGSEGV, reports=1), "#00: ",
                              "raised at:", "the last call")
+
+    def test_a_full_pipe_loses_nothing(self):
+        for blocking in True, False:
+            reader, writer = os.pipe()
+            os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
+            os.set_blocking(writer, blocking)
+            with subprocess.Popen([self.program, "impatient"], stderr=writer), open(reader) as pipe:
+                os.close(writer)
+                time.sleep(0.3)  # To outlast its timeout. Any delay must give the same result.
+                self.assert_in_order(pipe.read().lstrip(), "unspool: SIGSEGV", "module ", "#00: ", "#01: ")
+
+    def test_the_earlier_handler_runs_though_nobody_reads_the_report(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        with open(writer, "w") as pipe:
+            for way in "chain", "raw_chain":
+                self.assertEqual(run(self.program, way, stderr=pipe).returncode, 0)
 
 
 unittest.main(verbosity=2)

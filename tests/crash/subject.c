@@ -5,6 +5,8 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
+#include <time.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
@@ -24,6 +27,7 @@ static int *volatile wild = (int *)0x10;
 static void (*volatile no_function)(void);
 static volatile int forever = 1;
 static pthread_barrier_t barrier;
+static atomic_bool is_late;
 static char *program;
 
 static inline __attribute__((always_inline)) void store(int *to)
@@ -99,12 +103,37 @@ static KEEP void *idle(void *unused)
     return unused;
 }
 
-static void *deaf(void *unused)
+static void mask_all_signals(int how)
 {
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_sigmask(how, &all, NULL);
+}
+
+static void *deaf(void *unused)
+{
+    mask_all_signals(SIG_BLOCK);
     return idle(unused);
+}
+
+static long milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Like a thread that gets no CPU, it is runnable but takes its signal late. */
+static KEEP void *late(void *unused)
+{
+    mask_all_signals(SIG_BLOCK);
+    atomic_store(&is_late, true);
+    for (long start = milliseconds(); milliseconds() - start < 1500;)
+        continue;
+    mask_all_signals(SIG_UNBLOCK);
+    while (forever)
+        pause();
+    return unused;
 }
 
 static void with_idle_thread(void)
@@ -217,6 +246,9 @@ static void with_other_threads(void)
     start(idle);
     start(deaf);
     pthread_barrier_wait(&barrier);
+    start(late);
+    while (!atomic_load(&is_late))
+        sched_yield();
     fault();
 }
 
@@ -308,16 +340,19 @@ static void prepare(int argc, char **argv)
 }
 __attribute__((used, section(".preinit_array"))) static void (*preparer)(int, char **) = prepare;
 
-static void *nothing(void *unused)
+static void *check_signal_stack(void *unused)
 {
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) != 0 || !stack.ss_sp || msync(stack.ss_sp, 1, MS_ASYNC) != 0)
+        _exit(95);
     return unused;
 }
 
 /* Prints how many mappings there are after many short-lived threads. */
 static void churn(void)
 {
-    for (int i = 0; i < 2000; i++)
-        pthread_join(start(nothing), NULL);
+    for (int i = 0; i < 1000; i++)
+        pthread_join(start(check_signal_stack), NULL);
     FILE *maps = fopen("/proc/self/maps", "r");
     int lines = 0;
     for (int c; (c = getc(maps)) != EOF;)

@@ -3,8 +3,10 @@
  * A site belongs to the exception object, not to a thread, so it follows a std::exception_ptr
  * anywhere. We put a destructor of our own on the object, and so forget the site when it dies. */
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/preload/preload.h"
@@ -192,21 +194,26 @@ void *make_exception(void *object, struct type_info *type, destructor_function *
     return start_exception(&next, "__cxa_init_primary_exception", object, type, destructor);
 }
 
+/* The descriptor may be non-blocking. */
+static bool say(int descriptor, const char *line)
+{
+    poll(&(struct pollfd){.fd = descriptor, .events = POLLOUT}, 1, -1);
+    return write(descriptor, line, strlen(line)) >= 0;
+}
+
 static void site_print(const struct site *site, int descriptor, unspool_symbolizer *symbolizer)
 {
-    static const char heading[] = "the uncaught or unfinished C++ exception was first thrown at:\n";
-    static const char cut[] = "... outer frames are missing\n";
     static unspool_frame frames[THROW_FRAMES_MAX]; /* One report is written at a time. */
     for (size_t i = 0; i < site->count; i++) {
         frames[i].lookup_address = site->frames[i].lookup_address;
         frames[i].method = site->frames[i].method;
     }
-    if (write(descriptor, heading, sizeof heading - 1) < 0)
+    if (!say(descriptor, "the uncaught or unfinished C++ exception was first thrown at:\n"))
         return;
     unspool_print_frames(descriptor, unspool_space_local(), symbolizer, frames, site->count,
                          UNSPOOL_PRINT_FOLD | (symbolizer ? 0U : UNSPOOL_PRINT_RAW));
-    if (site->stop != 0 && write(descriptor, cut, sizeof cut - 1) < 0)
-        return;
+    if (site->stop != 0)
+        say(descriptor, "... outer frames are missing\n");
 }
 
 /* std::terminate counts as a handler, so an uncaught exception is the current one. The reference
