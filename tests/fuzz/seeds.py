@@ -105,6 +105,7 @@ def from_text():
     yield "fix_frame", b"#01: ???[tests/example +0x43a0]"
     yield "fix_frame", b"./program(main+0x1c)[0x55d1a2]"
     yield "fix_frame", b"    #1 0x4c3 in f (/bin/a+0x12) (BuildId: 5e1f09c1)"
+    yield "fix_frame", b"\x1b[1m#01:\x1b(B\x1b[m f (\x1b[32ma\\x0a\x1b[0m +0x4) \x1b["
     yield "breakpad", (b"FILE 0 a.c\nINLINE_ORIGIN 0 g\nFUNC 1 40 0 f\nINLINE 0 7 0 0 4 10\n"
                        b"1 20 3 0\nPUBLIC 79 0 h\n")
     yield "generated", b"1000 40 function\n"
