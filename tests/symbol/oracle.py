@@ -12,9 +12,9 @@ ADDRESS = re.compile(r"0x[0-9a-f]+")
 PLACE = re.compile(r"(.*?):(\d+|\?)(:\d+)?( \(discriminator \d+\))?")
 
 
-def run(*command, text="", **options):
+def run(*command, text="", check=True, **options):
     words = [str(word) for word in command]
-    return subprocess.run(words, input=text, text=True, capture_output=True, check=True, **options)
+    return subprocess.run(words, input=text, text=True, capture_output=True, check=check, **options)
 
 
 def code_addresses(path, count):
@@ -24,9 +24,9 @@ def code_addresses(path, count):
     return random.Random(1).sample(range(start, start + size), min(count, size))
 
 
-def chains(command, addresses):
+def chains(command, addresses, check=True):
     """Runs a tool with -a -f -i. Gives a list of (function, file, line) for each address."""
-    result = run(*command, text="".join(f"{address:#x}\n" for address in addresses))
+    result = run(*command, text="".join(f"{address:#x}\n" for address in addresses), check=check)
     lines, answers = iter(result.stdout.splitlines()), []
     for line in lines:
         if ADDRESS.fullmatch(line):
@@ -49,7 +49,8 @@ def llvm(path, addresses):
 
 
 def elfutils(path, addresses):
-    return chains(["eu-addr2line", "-a", "-f", "-i", "-A", "-e", path], addresses)[0]
+    """Its exit status says only whether it knew the last address."""
+    return chains(["eu-addr2line", "-a", "-f", "-i", "-A", "-e", path], addresses, check=False)[0]
 
 
 def places(chain):
