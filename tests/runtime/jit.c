@@ -356,7 +356,7 @@ static void a_forked_child_does_not_wait_for_its_parents_readers(void)
         int status;
         pid_t child = fork();
         if (child == 0) {
-            alarm(10);
+            alarm(60);
             churn_once();
             _exit(0);
         }

@@ -24,6 +24,7 @@ enum {
     INTERVAL_NS = 100000,
     HANG_SECONDS = 60,
     DEEPEST = 128,
+    LEAST_TURNS = 20, /* So that a small table is measured, however the clock jumps. */
     GROWTH_ALLOWED_KIB = 1024,
 };
 
@@ -179,7 +180,9 @@ static long disturb(double seconds, uint64_t *random)
     for (size_t i = 0; i < WORKERS; i++) {
         long rounds = workers[i].rounds;
         double start = now();
-        while (now() - start < seconds / WORKERS || workers[i].rounds == rounds) {
+        for (int turn = 0;
+             turn < LEAST_TURNS || now() - start < seconds / WORKERS || workers[i].rounds == rounds;
+             turn++) {
             CHECK(now() - start < seconds + HANG_SECONDS);
             CHECK(unspool_cache_resize(unspool_space_local(), 1u << live_random(random) % 21) > 0);
             long resident = resident_kib();

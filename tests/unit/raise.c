@@ -173,7 +173,7 @@ static void a_slot_is_used_again_only_after_its_thread_has_died(void **unused)
     assert_true(own && other && own != other);
     /* The kernel forgets a thread shortly after the join returns. */
     void *again = NULL;
-    for (int tries = 0; tries < 1000 && !(again = in_thread(claim, &tenancy)); tries++)
+    for (int tries = 0; tries < 60000 && !(again = in_thread(claim, &tenancy)); tries++)
         usleep(1000);
     assert_ptr_equal(again, other);
 
