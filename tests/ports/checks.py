@@ -2,8 +2,8 @@
 from collections import namedtuple
 
 from local import (NO_TABLES, every_live_test, frame_pointers, guarded_pages, live, marks,
-                   remove_section_headers, script, shared)
-from remote import attach, cfi, core, large_file, snapshot
+                   remove_section_headers, script, shared, tracer)
+from remote import attach, cfi, core, core_from, large_file, snapshot
 from toolchain import aarch64, arm, clang, clang_lto, gcc_lto, i386, musl, native, riscv64
 
 Check = namedtuple("Check", "name build run")
@@ -46,6 +46,7 @@ TABLE = {
         "marks": marks("BTI, PAC"),
         "snapshot-b-key-and-sve": snapshot(SVE, B_KEY, emulator=["-cpu", "max"]),
         "core": core,
+        "core-from-arm": core_from(arm),
     },
     riscv64: each_cpu(riscv64) | {
         "exceptions": script("runtime/exceptions.sh"),
@@ -60,6 +61,7 @@ TABLE = {
         "frame-pointers-clang-thumb": frame_pointers("-mthumb", compiler=clang_for(arm)),
         "frame-pointers-apcs": frame_pointers("-marm", "-mapcs-frame"),
         "core": core,
+        "core-from-aarch64": core_from(aarch64),
         "large-file": large_file,
     },
     i386: each_cpu(i386) | {
@@ -69,7 +71,9 @@ TABLE = {
         "exceptions": script("runtime/exceptions.sh"),
         "marks": marks("IBT, SHSTK"),
         "core": core,
+        "core-from-aarch64": core_from(aarch64),
         "attach": attach,
+        "drop-in-tracer": tracer,
         "large-file": large_file,
     },
     musl: {

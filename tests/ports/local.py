@@ -58,6 +58,12 @@ def shared(build, folder):
     require(not others, f"the library needs more than libc: {others}")
 
 
+def tracer(build, folder):
+    drop_in, libraries = build.folder / "lib/unspool/compat", build.folder / "lib"
+    live("-Iinclude/compat", f"-L{drop_in}", f"-Wl,-rpath,{drop_in}:{libraries}", "-lunwind-ptrace",
+         "-lunwind-generic", "-lunwind", tests=["clients/tracer"])(build, folder)
+
+
 def frame_pointers(*flags, compiler=None):
     def check(build, folder):
         bare = build.compile(folder / "bare.o", "-c", "tests/ports/bare.c", *NO_TABLES,

@@ -1,4 +1,4 @@
-"""Checks in which the x86-64 build reads another CPU's files, cores, snapshots and processes."""
+"""Checks in which one build reads another CPU's files, cores, snapshots and processes."""
 import json
 import os
 import re
@@ -40,8 +40,9 @@ def require_frames(found, recorded):
             f"found {[hex(pc) for pc in found]}\nwant  {[hex(pc) for pc in recorded]}")
 
 
-def require_stack(recorded, *arguments):
-    thread = json.loads(run(UNSPOOL, "stack", "--json", *arguments))["threads"][0]
+def require_stack(recorded, *arguments, host=native):
+    listing = run(*host.runner(), host.folder / "unspool", "stack", "--json", *arguments)
+    thread = json.loads(listing)["threads"][0]
     frames = [frame for frame in thread["frames"] if not frame.get("inlined")]
     require_frames([int(frame["pc"], 16) for frame in frames], recorded)
     require(thread["stop"] == "outermost frame", f"the walk stopped with '{thread['stop']}'")
@@ -71,8 +72,9 @@ def require_registers(build, folder, subject, core):
     require(len(shared) >= 9 and not wrong, f"{wrong} differ from gdb's:\n{ours}\n{theirs}")
 
 
-def core(build, folder):
-    """qemu writes the core itself, so the kernel's settings for cores do not matter."""
+def require_core(build, folder, host):
+    """Returns the program and its core. qemu writes that itself, so the kernel's settings for cores
+    do not matter."""
     subject = build.compile(folder / "subject", "tests/ports/subject.c")
     # qemu would otherwise reserve, and dump, megabytes of stack.
     emulator = build.runner("-s", "256K") or ["qemu-i386", "-s", "256K"]
@@ -81,8 +83,17 @@ def core(build, folder):
     dumps = list(folder.glob("qemu_subject_*.core"))
     require(len(dumps) == 1, "qemu wrote no core")
     require_stack(numbers(recorded.split()), "--core", dumps[0], "--exe", subject,
-                  "--sysroot", build.sysroot)
-    require_registers(build, folder, subject, dumps[0])
+                  "--sysroot", build.sysroot, host=host)
+    return subject, dumps[0]
+
+
+def core(build, folder):
+    require_registers(build, folder, *require_core(build, folder, native))
+
+
+def core_from(target):
+    """Makes a check that a build's own command reads another CPU's core."""
+    return lambda build, folder: require_core(target, folder, build)
 
 
 def attach(build, folder):
@@ -92,7 +103,8 @@ def attach(build, folder):
         lines = []
         while (line := child.stdout.readline()) not in ("ready\n", ""):
             lines.append(line)
-        require_stack(numbers(lines), child.pid)
+        for host in native, build:
+            require_stack(numbers(lines), child.pid, host=host)
 
 
 def large_file(build, folder):
