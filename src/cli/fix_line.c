@@ -108,7 +108,7 @@ static bool narrow_path(const struct line *line, struct span *path)
     size_t word = SIZE_MAX;
     for (size_t at = path->end, starts = 0; at-- > 0 && starts < MAX_PATH_STARTS;) {
         const char *start = line->plain + at;
-        if (at > 0 && (unsigned char)start[-1] > ' ' && !strchr("\"':=>|,;])", start[-1]))
+        if (at > 0 && (unsigned char)start[-1] > ' ' && !strchr("\"'`:=|,;<>[](){}", start[-1]))
             continue;
         starts++;
         if (is_file(line, (struct span){at, path->end}))

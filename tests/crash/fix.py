@@ -137,6 +137,13 @@ class Foreign(Fixing):
             text = self.fix(run(program, "strings").stdout)
             self.assertEqual(text.splitlines()[2], f"12:00:01 [bt] #01: {OUTER}!")
 
+    def test_a_glibc_frame_in_brackets_or_quotes(self):
+        for path in LOGGER, "/gone/logger":
+            for before, after in "()", "[]", "<>", "{}", "``", '""':
+                line = f"at {before}{path}(+0x{int(OFFSET, 16) + 1:x}) [0x55d0]{after}\n"
+                self.assertEqual(self.fix(line, "-l", LOGGER.parent).splitlines()[1],
+                                 f"at {before}#00: {OUTER}{after}")
+
     def test_the_frame_that_a_signal_interrupted_is_not_adjusted(self):
         self.assertIn(f"#02: fault ({at('fault')})", self.fix(run(LOGGER, "signal").stdout))
 
