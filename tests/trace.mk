@@ -8,7 +8,7 @@ tests_trace_writers_SOURCES = tests/trace/writers.c $(trace_test_support)
 
 SCRIPT_TESTS += tests/model/log_writer.sh tests/trace/report.py
 if BUILD_SHARED
-SCRIPT_TESTS += tests/trace/probes.sh tests/trace/record.sh
+SCRIPT_TESTS += tests/trace/probes.sh tests/trace/record.sh tests/trace/timer.sh
 
 EXTRA_PROGRAMS += tests/bench/trace
 tests_bench_trace_LDADD = libunspool.la

@@ -5,6 +5,7 @@ pkginclude_HEADERS += include/unspool/log.h include/unspool/probe.h include/unsp
 
 libinternal_la_SOURCES += \
 	src/trace/buffer.h \
+	src/trace/clock.h \
 	src/trace/events.c src/trace/events.h \
 	src/trace/format.c src/trace/format.h \
 	src/trace/log.c \

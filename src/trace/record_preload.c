@@ -1,6 +1,7 @@
 /* libunspool-record: what `unspool record` preloads. It joins the command's log and gives each
  * thread a timer, whose signal logs a sample. It uses the public API alone, and the same copy of it
  * as the program, so that code which the program registers is walked and named. */
+#include "trace/clock.h"
 #include "unspool/probe.h"
 #include "unspool/trace.h"
 
@@ -28,22 +29,25 @@
 #endif
 
 enum {
-    NANOSECONDS_PER_SECOND = 1000000000,
     /* Nothing tells us of _exit, exec or SIGKILL. Flushing keeps what they can take under one part
      * in FLUSH_SHARE of a process's time, and under FLUSH_INTERVAL_MAX samples. */
     FLUSH_SHARE = 32,
     FLUSH_INTERVAL_MAX = 32,
+    /* After a sample, a thread is left alone for so many times as long as that took. */
+    REST_RATIO = 3,
+    REST_FIRST_NANOSECONDS = 1000,
     THREAD_NAME_SIZE = 16
 };
 
 typedef void signal_handler(int, siginfo_t *, void *);
-typedef int mask_changer(int, const sigset_t *, sigset_t *);
 
 static struct {
     int (*sigaction)(int, const struct sigaction *, struct sigaction *);
     sighandler_t (*signal)(int, sighandler_t);
-    mask_changer *sigprocmask;
-    mask_changer *pthread_sigmask;
+    int (*sigprocmask)(int, const sigset_t *, sigset_t *);
+    int (*pthread_sigmask)(int, const sigset_t *, sigset_t *);
+    int (*sigwait)(const sigset_t *, int *);
+    int (*sigwaitinfo)(const sigset_t *, siginfo_t *);
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
     int (*thrd_create)(thrd_t *, thrd_start_t, void *);
 } real;
@@ -65,6 +69,9 @@ static struct {
 static _Thread_local struct {
     int timer; /* The kernel's number for it, plus one. */
     uint32_t samples;
+    unsigned long periods; /* Those that no sample stands for yet. */
+    uint64_t rest;
+    uint64_t rest_end;
 } thread __attribute__((tls_model("initial-exec")));
 
 static void timer_start(void)
@@ -76,8 +83,7 @@ static void timer_start(void)
     clockid_t clock =
         sampler.clock == UNSPOOL_CLOCK_CPU ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     int timer;
-    thread.timer = 0;
-    thread.samples = 0;
+    memset(&thread, 0, sizeof thread);
     if (syscall(SYS_timer_create, clock, &event, &timer) != 0)
         return;
     thread.timer = timer + 1;
@@ -125,6 +131,17 @@ static void flush_if_due(unsigned long periods)
         atomic_store(&sampler.log_has_ended, true);
 }
 
+/* Were every sample to outlast the period, the next signal would always be waiting, and the program
+ * would never run again. A rest only doubles, so that one sample which was held up costs none. */
+static void rest_after_sample(uint64_t start)
+{
+    uint64_t end = monotonic_time();
+    uint64_t earned = REST_RATIO * (end - start);
+    uint64_t longest = 2 * thread.rest + REST_FIRST_NANOSECONDS;
+    thread.rest = earned < longest ? earned : longest;
+    thread.rest_end = end + thread.rest;
+}
+
 static void take_sample(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sampler) {
@@ -133,12 +150,17 @@ static void take_sample(int number, siginfo_t *info, void *context)
             handler(number, info, context);
         return;
     }
-    int saved = errno;
     /* The kernel looks at CPU timers once a tick, and counts the periods that it missed. */
-    unsigned long periods = 1 + (unsigned long)info->si_overrun;
-    unspool_trace_sample(context, sampler.clock, sampler.period, periods);
+    thread.periods += 1 + (unsigned long)info->si_overrun;
+    uint64_t start = monotonic_time();
+    if (start < thread.rest_end)
+        return;
+    int saved = errno;
+    unspool_trace_sample(context, sampler.clock, sampler.period, thread.periods);
     log_thread_name();
-    flush_if_due(periods);
+    flush_if_due(thread.periods);
+    thread.periods = 0;
+    rest_after_sample(start);
     if (atomic_load(&sampler.log_has_ended))
         timer_stop(NULL);
     errno = saved;
@@ -201,6 +223,8 @@ __attribute__((constructor)) static void set_up(void)
     *(void **)&real.signal = dlsym(RTLD_NEXT, "signal");
     *(void **)&real.sigprocmask = dlsym(RTLD_NEXT, "sigprocmask");
     *(void **)&real.pthread_sigmask = dlsym(RTLD_NEXT, "pthread_sigmask");
+    *(void **)&real.sigwait = dlsym(RTLD_NEXT, "sigwait");
+    *(void **)&real.sigwaitinfo = dlsym(RTLD_NEXT, "sigwaitinfo");
     *(void **)&real.pthread_create = dlsym(RTLD_NEXT, "pthread_create");
     *(void **)&real.thrd_create = dlsym(RTLD_NEXT, "thrd_create");
     struct sigaction inherited;
@@ -239,26 +263,43 @@ INTERPOSED sighandler_t signal(int number, sighandler_t handler)
     return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-/* Worker threads often block every signal. Ours stays open, unless the program catches it too. */
-static int change_mask(mask_changer *change, int how, const sigset_t *set, sigset_t *old)
+/* Threads often block, or wait for, every signal. Ours is left out, unless the program catches it
+ * too. Returns `set`, or `copy` after filling it in. */
+static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy)
 {
-    if (!set || how == SIG_UNBLOCK || !sampler.process || atomic_load(&sampler.program_handler))
-        return change(how, set, old);
-    sigset_t others = *set;
-    sigdelset(&others, SAMPLE_SIGNAL);
-    return change(how, &others, old);
+    if (!set || !sampler.process || atomic_load(&sampler.program_handler))
+        return set;
+    *copy = *set;
+    sigdelset(copy, SAMPLE_SIGNAL);
+    return copy;
 }
 
 INTERPOSED int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
+    sigset_t copy;
     set_up();
-    return change_mask(real.sigprocmask, how, set, old);
+    return real.sigprocmask(how, how == SIG_UNBLOCK ? set : without_ours(set, &copy), old);
 }
 
 INTERPOSED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
+    sigset_t copy;
     set_up();
-    return change_mask(real.pthread_sigmask, how, set, old);
+    return real.pthread_sigmask(how, how == SIG_UNBLOCK ? set : without_ours(set, &copy), old);
+}
+
+INTERPOSED int sigwait(const sigset_t *set, int *number)
+{
+    sigset_t copy;
+    set_up();
+    return real.sigwait(without_ours(set, &copy), number);
+}
+
+INTERPOSED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    sigset_t copy;
+    set_up();
+    return real.sigwaitinfo(without_ours(set, &copy), info);
 }
 
 /* One of the two routines is set. */

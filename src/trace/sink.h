@@ -3,11 +3,12 @@
 #ifndef UNSPOOL_TRACE_SINK_H
 #define UNSPOOL_TRACE_SINK_H
 
+#include "trace/clock.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/uio.h>
-#include <time.h>
 
 /* Creates or joins the file at the absolute path `pattern`, as the UNSPOOL_TRACE_* `flags` say.
  * Returns 0 or a negative unspool_error. */
@@ -29,13 +30,6 @@ const char *sink_path(void);
 
 /* The process that the file was opened for. A child of vfork or clone is another one. */
 uint32_t sink_process(void);
-
-static inline uint64_t monotonic_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 extern _Atomic uint64_t sink_epoch __attribute__((visibility("hidden")));
 
