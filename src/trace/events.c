@@ -221,14 +221,13 @@ int unspool_trace_declare(const char *name, const char *fields, bool with_stack)
 
 void unspool_trace_sample(const void *context, unspool_clock clock, uint64_t period, uint64_t count)
 {
-    uint64_t nanoseconds = period * count;
-    UNSPOOL_USDT_(3, sample, context, nanoseconds, clock);
+    UNSPOOL_USDT_(4, sample, context, clock, period, count);
     unspool_cursor cursor;
     struct writer writer;
     if (!unspool_trace_enabled(UNSPOOL_TRACE_SAMPLE) ||
         unspool_cursor_init_context(&cursor, (void *)context, 0) != 0 || !writer_begin(&writer))
         return;
-    const uint64_t values[EVENT_VALUES_MAX] = {nanoseconds, clock, period};
+    const uint64_t values[EVENT_VALUES_MAX] = {period * count, clock, period};
     if (stack_log(&writer, &cursor, format_event_size(format_layout(UNSPOOL_EVENT_SAMPLE), 0)))
         writer_add(&writer, UNSPOOL_EVENT_SAMPLE, values, 0);
     writer_end(&writer);
