@@ -89,5 +89,6 @@ void process_log_facts(unsigned classes)
     }
     if ((classes & UNSPOOL_TRACE_ENVIRONMENT) && is_first(&environment_logged, &writer))
         add_environment(&writer);
-    writer_end(&writer);
+    /* However long that took, a child of fork that logs nothing else is to get no file. */
+    writer_release(&writer);
 }

@@ -58,6 +58,11 @@ void writer_commit(struct writer *writer)
                           memory_order_release);
 }
 
+void writer_release(struct writer *writer)
+{
+    buffer_release(writer->buffer, state_of(writer));
+}
+
 static void writer_empty(struct writer *writer)
 {
     writer->length = writer->block = writer->limit = 0;
@@ -203,7 +208,7 @@ static int flush_buffer(size_t index)
     if (error)
         return error;
     error = writer_drain(&writer);
-    buffer_release(writer.buffer, state_of(&writer));
+    writer_release(&writer);
     return error;
 }
 
@@ -237,7 +242,7 @@ void buffers_flush_on_time(uint64_t time)
 
 void writer_end(struct writer *writer)
 {
-    buffer_release(writer->buffer, state_of(writer));
+    writer_release(writer);
     buffers_flush_if_due(writer->time);
 }
 

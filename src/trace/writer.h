@@ -58,6 +58,9 @@ static inline uint8_t *writer_add(struct writer *writer, unsigned type,
 void writer_commit(struct writer *writer);
 
 /* Publishes what has been added and gives the buffer back. */
+void writer_release(struct writer *writer);
+
+/* Does that, and then writes out the buffers if it is time to. */
 void writer_end(struct writer *writer);
 
 /* Tells whether the writer's log is still open. */

@@ -29,7 +29,7 @@ read -r -a flags < <(pkg-config --cflags --libs unspool)
 echo "the command finds its libraries"
 expect_match "$(sh "$SRCDIR/build-aux/demo" "$unspool")" '#[0-9]+: execute_command '
 "$unspool" record -o profile -- bash -c 'for ((i = 0; i < 200000; i++)); do :; done'
-expect_match "$("$unspool" report profile)" 'execute_command'
+expect_match "$("$unspool" report --top 0 profile)" 'execute_command'
 
 echo "each example, and each program in the README, builds alone and runs"
 mkdir examples

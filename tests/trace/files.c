@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "trace/sink.h"
+
 static const char *name_with_pid(int pid, const char *ending)
 {
     static char name[64];
@@ -152,6 +154,19 @@ static void a_killed_process_leaves_its_whole_blocks(void **state)
     assert_in_range(assert_cut_but_in_order(), 15000, 20000);
 }
 
+static void an_event_writes_out_the_buffers_once_a_second_has_passed(void **state)
+{
+    (void)state;
+    const unspool_trace_options options = {sizeof options, "log", UNSPOOL_TRACE_THREAD, 0, 0};
+    assert_int_equal(unspool_trace_start(&options), 0);
+    for (uint32_t second = 0; second < 3; second++) {
+        unspool_trace_thread_create(2 * second);
+        atomic_fetch_sub(&sink_epoch, NANOSECONDS_PER_SECOND);
+        unspool_trace_thread_create(2 * second + 1);
+        assert_int_equal(assert_cut_but_in_order(), 2 * second + 2);
+    }
+}
+
 static void fill_the_disk(void)
 {
     start_log(UNSPOOL_TRACE_THREAD, 0);
@@ -265,6 +280,7 @@ int main(void)
         TRACE_TEST(a_shared_log_takes_children_until_it_stops),
         TRACE_TEST(a_reused_descriptor_is_left_alone),
         TRACE_TEST(a_killed_process_leaves_its_whole_blocks),
+        TRACE_TEST(an_event_writes_out_the_buffers_once_a_second_has_passed),
         TRACE_TEST(a_full_disk_cuts_the_log_and_spares_the_program),
         TRACE_TEST(a_log_cut_anywhere_opens_up_to_its_last_whole_block),
         TRACE_TEST(reading_goes_on_behind_part_of_a_block),

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "trace/buffer.h"
+
 static char scratch[64];
 static struct contents contents;
 
@@ -44,6 +46,7 @@ void start_log(unsigned classes, unsigned stack_classes)
 {
     unspool_trace_options options = {sizeof options, "log", classes, stack_classes, 0};
     assert_int_equal(unspool_trace_start(&options), 0);
+    atomic_store(&log_pool.next_flush, UINT64_MAX);
 }
 
 const struct contents *read_log(const char *path)

@@ -22,6 +22,8 @@
 int enter_scratch(void **state);
 int leave_scratch(void **state);
 
+/* Starts a log whose buffers are never written out by the clock, so that its blocks do not depend
+ * on how long the test is held up. */
 void start_log(unsigned classes, unsigned stack_classes);
 
 /* Its texts are terminated. It is good until the next read_log. */

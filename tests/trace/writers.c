@@ -137,12 +137,24 @@ static void a_stalled_writer_costs_only_its_own_event(void **state)
     assert_int_equal(log->count, 0);
 }
 
+/* A log is stopped once it has the first number of messages. The second bounds it, in case the
+ * thread that stops it is held up. */
+enum {
+    MESSAGES_AWAITED = 300,
+    MESSAGES_MAX = 30000
+};
+
 static atomic_bool is_done;
+static atomic_uint messages;
 
 static void *write_until_done(void *unused)
 {
-    while (!atomic_load(&is_done))
-        unspool_trace_message("with a stack");
+    while (!atomic_load(&is_done)) {
+        if (unspool_trace_enabled(UNSPOOL_TRACE_USER) && atomic_load(&messages) < MESSAGES_MAX) {
+            unspool_trace_message("with a stack");
+            atomic_fetch_add(&messages, 1);
+        }
+    }
     return unused;
 }
 
@@ -162,9 +174,13 @@ static void logs_start_and_stop_while_others_write(void **state)
     for (size_t i = 0; i < 2; i++)
         pthread_create(&threads[i], NULL, write_until_done, NULL);
     for (int round = 0; round < 30; round++) {
+        atomic_store(&messages, 0);
         start_log(UNSPOOL_TRACE_USER, UNSPOOL_TRACE_USER);
-        usleep(300);
+        while (atomic_load(&messages) < MESSAGES_AWAITED)
+            usleep(100);
         const struct contents *log = stop_and_read_log();
+        /* Each thread may have counted one message that was meant for the last log. */
+        assert_true(count_events(log, UNSPOOL_EVENT_MESSAGE) >= MESSAGES_AWAITED - 2);
         uint64_t checked = 0;
         for (size_t i = 0; i < log->count; i++) {
             uint64_t stack = log->events[i].stack;
