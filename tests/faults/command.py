@@ -9,6 +9,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "limits"))
 from inputs import UNSPOOL, WORK, breakpad_folder, build, eventlog, gcore, run, started, subject
+from harness import suspend
 
 PRELOAD = build("scarcity.so", HERE / "scarcity.c", HERE / "allocator.c", "-shared", "-fPIC",
                 f"-I{HERE.parent}")
@@ -48,11 +49,13 @@ class Command(unittest.TestCase):
 
     def test_stack(self):
         with started(subject(), "threads", 2) as child:
+            suspend(child)
             self.fail_in_turn("stack", child.pid)
             self.fail_in_turn("stack", "--json", "--core", gcore(child))
 
     def test_a_long_stack_that_threads_share(self):
         with started(subject(), "threads", 2, 100) as child:
+            suspend(child)
             self.fail_in_turn("stack", "--json", child.pid)
 
     def test_report(self):
