@@ -4,6 +4,7 @@
 #include <libunwind.h>
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unspool.h>
@@ -90,10 +91,12 @@ static void *work(void *unused)
 }
 
 static volatile int raced;
+static atomic_bool has_raced;
 
 static void *race(void *unused)
 {
     raced++;
+    atomic_store_explicit(&has_raced, true, memory_order_relaxed);
     return unused;
 }
 
@@ -101,6 +104,9 @@ static void misbehave(void)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, race, NULL);
+    /* ThreadSanitizer can miss accesses that overlap in time. A relaxed flag orders nothing. */
+    while (!atomic_load_explicit(&has_raced, memory_order_relaxed))
+        sched_yield();
     race(NULL);
     pthread_join(thread, NULL);
 

@@ -196,7 +196,7 @@ static void a_file_that_shrinks_gives_errors_and_no_fault(void)
 }
 
 static _Atomic uintptr_t in_plugin;
-static atomic_int loads;
+static atomic_int loads, named;
 
 static void note_plugin(uintptr_t beyond_plugin)
 {
@@ -208,9 +208,15 @@ enum {
     LOADS = 1500
 };
 
+/* Either thread may be stalled for all of the other's rounds. */
+static bool has_raced_enough(void)
+{
+    return atomic_load(&loads) >= LOADS && atomic_load(&named) > 0;
+}
+
 static void *load_and_unload(void *unused)
 {
-    while (atomic_load(&loads) < LOADS) {
+    while (!has_raced_enough()) {
         struct plugin plugin;
         plugin_open(&plugin, 1 + atomic_load(&loads) % PLUGIN_COUNT);
         plugin.enter(note_plugin);
@@ -227,13 +233,12 @@ static void a_module_may_go_while_its_sample_is_read(void)
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, load_and_unload, NULL) == 0);
     unspool_space *space = unspool_space_local();
-    long named = 0;
-    while (atomic_load(&loads) < LOADS) {
+    while (!has_raced_enough()) {
         uint64_t pc = atomic_load(&in_plugin);
         char name[32];
         if (unspool_function_name(space, pc - 1, name, sizeof name, NULL) == 0) {
             CHECK(strncmp(name, "enter_", strlen("enter_")) == 0);
-            named++;
+            atomic_fetch_add(&named, 1);
         }
         unspool_procedure procedure;
         if (unspool_space_procedure(space, pc - 1, &procedure) == 0)
@@ -249,7 +254,6 @@ static void a_module_may_go_while_its_sample_is_read(void)
         sched_yield();
     }
     pthread_join(thread, NULL);
-    CHECK(named > 0);
 }
 
 enum {
