@@ -85,12 +85,20 @@ class Report(unittest.TestCase):
 
     def test_chrome_slices_last_while_their_call_does(self):
         events = json.loads(self.view(version_1_log(), "chrome"))["traceEvents"]
-        slices = [(e["ph"], e["ts"], e.get("name")) for e in events
-                  if e["tid"] == 100 and e["ph"] in "BE"]
-        self.assertEqual(slices, [("B", 0, "main"), ("B", 0, "parse"), ("E", 6000, None),
-                                  ("B", 6000, "walk"), ("B", 6000, "walk"), *[("E", 9000, None)] * 3])
+        slices = [(e["ts"], e["dur"], e["name"]) for e in events if e["tid"] == 100 and e["ph"] == "X"]
+        self.assertEqual(slices, [(0, 6000, "parse"), (0, 9000, "main"), *[(6000, 3000, "walk")] * 2])
+        # Chrome's DevTools load no trace in which an event lacks one.
+        self.assertTrue(all(e["cat"] for e in events))
         collect, = (e for e in events if e.get("name") == "collect")
         self.assertEqual(collect["args"], {"generation": 1, "bytes": 4096, "stack": ["parse", "main"]})
+
+    def test_a_caller_comes_first_and_ends_with_its_callee_and_a_gap_ends_both(self):
+        code, (outer, inner) = generated_functions([b"outer", b"inner"])
+        events = [*code, event("frame", 1, 1, 0, 0, outer), event("frame", 1, 2, 1, 0, inner),
+                  sample(MS + 999, 2), sample(2 * MS + 1, 2), sample(9 * MS, 1)]
+        shown = json.loads(self.view(header() + block(events) + END, "chrome"))["traceEvents"]
+        self.assertEqual([(e["ts"], e["dur"], e["name"]) for e in shown if e["ph"] == "X"],
+                         [(0, 2000, "outer"), (0, 2000, "inner"), (8000, 1000, "outer")])
 
     def test_no_field_takes_the_key_of_another_or_of_the_stack(self):
         for fields, keys in [(b"stack,a,a,stack", ["stack, field 1", "a", "a, field 3", "stack, field 4"]),
@@ -180,6 +188,22 @@ class Report(unittest.TestCase):
         log = header() + block([event("thread_label", 5, 42, text=b"worker")]) + END
         [label] = json.loads(self.view(log, "chrome"))["traceEvents"]
         self.assertEqual((label["name"], label["args"]), ("worker", {"thread": 42}))
+
+    def test_every_probes_stack_is_in_the_timeline(self):
+        probes = {"thread_create": [1], "thread_run": [1], "thread_stop": [1, 5, 0], "thread_label": [100],
+                  "capability_create": [0], "capability_delete": [0], "capset_create": [5, 2],
+                  "capset_delete": [5], "capset_assign": [5, 0], "capset_remove": [5, 0], "message": [],
+                  "marker": [], "jit_add": [1, 1], "jit_remove": [1], "raise": [1], "cache_flush": [],
+                  "cache_resize": [1]}
+        events = [event("stack", 2, 1, 0) + event(name, 2, *values) for name, values in probes.items()]
+        log = header() + block([event("frame", 1, 1, 0, 0, 0x10), *events], capability=0) + END
+        shown = json.loads(self.view(log, "chrome"))["traceEvents"]
+        self.assertEqual([e["args"]["stack"] for e in shown if e["ph"] == "i"],
+                         [["???[0x10]"]] * len(probes))
+
+    def test_a_thread_that_ran_before_the_log_began_ends_no_slice(self):
+        log = header() + block([event("thread_stop", 5, 42, 5, 0)]) + END
+        self.assertEqual(json.loads(self.view(log, "chrome"))["traceEvents"], [])
 
     def test_a_dash_is_standard_input(self):
         result = subprocess.run([os.environ["UNSPOOL"], "report", "-f", "folded", "-"],
