@@ -2,7 +2,7 @@
 
 include tests/live/local.mk
 
-PROGRAM_TESTS += tests/unit/base tests/unit/cfi_entry tests/unit/cfi_program \
+PROGRAM_TESTS += tests/unit/base tests/unit/cache_table tests/unit/cfi_entry tests/unit/cfi_program \
 	tests/unit/cfi_expression tests/unit/cli_output
 tests_unit_cli_output_SOURCES = tests/unit/cli_output.c src/cli/output.c
 

@@ -11,12 +11,12 @@ static bool has_key(const struct cache_entry *entry, uint64_t key)
     return atomic_load_explicit(&entry->key, memory_order_relaxed) == key;
 }
 
-static bool is_in_group(const struct cache_table *table, const struct cache_entry *entry,
-                        uint64_t key)
+static bool leads_to(const struct cache_table *table, uint64_t key, const struct cache_entry *entry)
 {
-    size_t home = (size_t)((const char *)table_set(table, key, 0) - (const char *)table->sets);
-    size_t place = (size_t)((const char *)entry - (const char *)table->sets);
-    return (home ^ place) < CACHE_GROUP_SETS * sizeof *table->sets;
+    for (unsigned probe = 0; probe < CACHE_PROBES; probe++)
+        if ((uintptr_t)entry - (uintptr_t)table_set(table, key, probe) < sizeof *table->sets)
+            return true;
+    return false;
 }
 
 /* An entry is spare if it is flushed, or a resize left it where its key no longer leads. */
@@ -24,7 +24,7 @@ static bool is_spare(const struct cache_table *table, const struct cache_entry *
 {
     uint64_t stamp = stamp_of(entry);
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
-    return stamp != STAMP_LOCKED && (stamp < table->floor || !is_in_group(table, entry, key));
+    return stamp != STAMP_LOCKED && (stamp < table->floor || !leads_to(table, key, entry));
 }
 
 /* A key's entries, in the order that table_get prefers them. */
@@ -33,23 +33,21 @@ static struct cache_entry *candidate(const struct cache_table *table, uint64_t k
     return &table_set(table, key, index / CACHE_WAYS)->ways[CACHE_WAYS - 1 - index % CACHE_WAYS];
 }
 
-/* Takes the entry that has the key, else a spare one, else any. */
+/* Takes the first entry that has the key or is spare, else any. That may hide an older value for
+ * the key further on, which is still as true as its stamp says. */
 static struct cache_entry *choose_entry(const struct cache_table *table, uint64_t key)
 {
-    unsigned count = table->has_one_way ? 1 : CACHE_GROUP_SETS * CACHE_WAYS;
-    struct cache_entry *spare = NULL;
+    unsigned count = table->has_one_way ? 1 : CACHE_PROBES * CACHE_WAYS;
     uint64_t noise = key;
     for (unsigned index = 0; index < count; index++) {
         struct cache_entry *entry = candidate(table, key, index);
-        if (has_key(entry, key) && stamp_of(entry) != STAMP_LOCKED)
+        if ((has_key(entry, key) && stamp_of(entry) != STAMP_LOCKED) || is_spare(table, entry))
             return entry;
-        if (!spare && is_spare(table, entry))
-            spare = entry;
         noise += stamp_of(entry);
     }
     /* The stamps change with each write, so a few keys too many cannot settle into always evicting
      * the next one needed, as they would if the oldest went. */
-    return spare ? spare : candidate(table, key, (unsigned)(hash_word(0, noise) >> 32) % count);
+    return candidate(table, key, (unsigned)(hash_word(0, noise) >> 32) % count);
 }
 
 static bool entry_write(struct cache_entry *entry, uint64_t key, struct cache_value value,
@@ -83,9 +81,9 @@ bool table_put(const struct cache_table *table, uint64_t key, struct cache_value
 
 static void copy_entry(const struct cache_entry *entry, const struct cache_table *to)
 {
-    struct cache_hit hit;
+    struct cache_hit hit, present;
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
-    if (entry_read(entry, key, to->floor, &hit) && !is_in_group(to, entry, key))
+    if (entry_read(entry, key, to->floor, &hit) && !table_get(to, key, &present))
         table_put(to, key, hit.value, generation_of(hit.stamp));
 }
 

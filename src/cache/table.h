@@ -25,11 +25,11 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2 || __GCC_HAVE_SYNC_COMPARE_AND_SWAP_8
 /* A generation is written as the lowest stamp that it can give. */
 #define GENERATION_STEP (UINT64_C(1) << 8)
 
-/* A key goes in its own set if it can, and else in one of the next of its group. A miss costs as
- * much as fifty hits, so even a few keys that evict one another would show. */
+/* A key goes in its home set if it can, and else in one of a few that a hash picks. A miss costs
+ * as much as fifty hits, so even a few keys that evict one another would show. */
 enum {
     CACHE_WAYS = 2,
-    CACHE_GROUP_SETS = 4
+    CACHE_PROBES = 5
 };
 
 struct cache_value {
@@ -69,22 +69,14 @@ static ALWAYS_INLINE struct cache_table table_of(struct cache_set *sets, size_t 
     return (struct cache_table){sets, mask, floor, entries == 1};
 }
 
+/* Probe 0 is the home set. Homes lie as the code does, a set to each 64 bytes. So finding one takes
+ * a mask, code that runs together shares the table's pages, and distant parts of a module that is
+ * no larger than the table never meet. Keys that crowd a home, being dense or a table's size apart,
+ * are scattered by the hash. */
 static ALWAYS_INLINE struct cache_set *table_set(const struct cache_table *table, uint64_t key,
                                                  unsigned probe)
 {
-    /* The multiplier, 2^32 over the golden ratio squared, fits in an instruction. Alone it would
-     * crowd functions of certain equal sizes into few sets, which the fold prevents. */
-    enum {
-        MULTIPLIER = 0x61c88647,
-        FOLD = 14,
-        SHIFT = 13
-    };
-    uint64_t hash = key * MULTIPLIER;
-    /* The two differ only in the largest tables. The second needs no shift across registers. */
-    size_t offset = HOST_IS_64_BIT
-                        ? (size_t)((hash ^ hash >> FOLD) >> SHIFT)
-                        : (size_t)hash >> SHIFT ^ (size_t)(hash >> 32) << (32 - FOLD - SHIFT);
-    offset ^= probe * sizeof *table->sets;
+    size_t offset = (size_t)(probe == 0 ? key : hash_word(0, key * CACHE_PROBES + probe));
     return (struct cache_set *)(void *)((char *)table->sets + (offset & table->mask));
 }
 
@@ -155,12 +147,20 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
     return entry_read(pointer_to(entry), key, table->floor, hit);
 }
 
+/* A writer takes the first entry that it can, so no key lies beyond one that was never written.
+ * Stopping there keeps a miss off the table's untouched pages. */
+static ALWAYS_INLINE bool has_overflowed(const struct cache_set *set)
+{
+    return load_low(&set->ways[0].key, memory_order_relaxed) != 0;
+}
+
 static ALWAYS_INLINE bool table_get(const struct cache_table *table, uint64_t key,
                                     struct cache_hit *hit)
 {
     if (LIKELY(table_probe(table, key, 0, hit)))
         return true;
-    for (unsigned probe = 1; probe < CACHE_GROUP_SETS; probe++)
+    for (unsigned probe = 1;
+         probe < CACHE_PROBES && has_overflowed(table_set(table, key, probe - 1)); probe++)
         if (table_probe(table, key, probe, hit))
             return true;
     return false;

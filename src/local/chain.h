@@ -1,6 +1,6 @@
 /* A chain: the frames of an earlier walk, in a form that is quick to check against the stack.
  *
- * A walk is a series of dependent loads: return address, hash, rule, next return address. But a
+ * A walk is a series of dependent loads: return address, set, rule, next return address. But a
  * rule is a function of the pc. So if a frame has the pc and the sp that it had last time, its
  * return address is in the same slot, and if that slot holds the same value, the same goes for the
  * next frame. Those loads do not depend on one another, and the CPU runs them side by side.
