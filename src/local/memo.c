@@ -11,7 +11,6 @@ enum {
     POOR_WALKS_LIMIT = 8,
     POOR_WALKS_PAUSE = 128,
     DRAFTED_PER_FOLLOWED = 3,
-    JOINS_PER_PREPENDING = 16,
 };
 
 struct memo memo_pool[MEMO_POOL_SIZE];
@@ -62,19 +61,17 @@ static size_t followed_count(const struct memo *memo)
     return memo->followed_to - memo->followed_from;
 }
 
-size_t memo_prepare(struct memo *memo)
+bool memo_copy_followed(struct memo *memo)
 {
     struct chain *draft = memo->draft;
     size_t count = followed_count(memo);
-    /* The last place is for the frame that the last step leads to. */
-    size_t room = CHAIN_FRAMES - 1 - draft->last;
-    if (count >= room)
-        return 0;
+    if (count >= memo_room(memo))
+        return false;
     chain_copy(draft, draft->last, memo->kept, memo->followed_from, count);
     draft->last += count;
     memo->copied += count;
     memo->followed_from = memo->followed_to = 0;
-    return room - count;
+    return true;
 }
 
 static void judge_walk(struct memo *memo, size_t drafted, size_t followed)
@@ -124,7 +121,7 @@ static void join_chains(struct memo *memo, const struct plain_frame *frame, bool
         kept->first = join - length;
         chain_copy(kept, kept->first, memo->draft, memo->draft->first, length);
         chain_derive(kept, &memo->conditions, join, memo->top);
-    } else if (memo_prepare(memo) > 0) {
+    } else if (memo_copy_followed(memo)) {
         adopt_draft(memo, frame->pc, frame->sp, ends_stack);
     } else {
         adopt_draft(memo, kept->pcs[join], kept->sps[join], false);

@@ -6,7 +6,8 @@
 #include "local/stack.h"
 
 enum {
-    MEMO_POOL_SIZE = 24
+    MEMO_POOL_SIZE = 24,
+    JOINS_PER_PREPENDING = 16
 };
 
 /* A walk looks for frames in the `kept` chain, and writes those that it had to work out to `draft`.
@@ -33,9 +34,16 @@ struct memo {
 
 extern __attribute__((visibility("hidden"))) struct memo memo_pool[MEMO_POOL_SIZE];
 
+/* The last place is for the frame that the last step leads to. */
+static ALWAYS_INLINE size_t memo_room(const struct memo *memo)
+{
+    return CHAIN_FRAMES - 1 - memo->draft->last;
+}
+
 /* The slow halves of the functions below. */
 void memo_deal(void);
 void memo_forget(struct memo *memo);
+bool memo_copy_followed(struct memo *memo);
 void memo_keep(struct memo *memo, const struct plain_frame *frame, bool ends_stack);
 
 /* Takes a memo for a walk on the stack that ends at `top`. Returns NULL if the walk is to go
@@ -70,6 +78,13 @@ static ALWAYS_INLINE struct memo *memo_open(const struct cache *cache, uintptr_t
     return memo;
 }
 
+/* Tells whether to look for the walk's very first frame. Where the inner frames keep differing,
+ * that one is found only by chance, which the CPU cannot predict, and leads nowhere. */
+static ALWAYS_INLINE bool memo_has_fresh_start(const struct memo *memo)
+{
+    return memo->joins_at_seam % JOINS_PER_PREPENDING <= 2;
+}
+
 /* Keeps what the walk found up to `frame`, and gives the memo back. */
 static ALWAYS_INLINE void memo_close(struct memo *memo, const struct plain_frame *frame,
                                      bool ends_stack)
@@ -82,6 +97,11 @@ static ALWAYS_INLINE void memo_close(struct memo *memo, const struct plain_frame
 }
 
 /* Readies the draft for steps that the walk works out itself. Returns how many it has room for. */
-size_t memo_prepare(struct memo *memo);
+static ALWAYS_INLINE size_t memo_prepare(struct memo *memo)
+{
+    if (memo->followed_to != 0 && !memo_copy_followed(memo))
+        return 0;
+    return memo_room(memo);
+}
 
 #endif

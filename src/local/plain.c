@@ -345,7 +345,7 @@ int plain_run(struct plain_walk *walk)
         return run_after_memo(walk, NULL);
     struct memo *memo = memo_open(cache, walk->bounds.top,
                                   atomic_load_explicit(&cache->floor, memory_order_acquire));
-    if (!memo || !memo_follow(memo, walk))
+    if (!memo || !memo_has_fresh_start(memo) || !memo_follow(memo, walk))
         return run_after_memo(walk, memo);
     memo_close(memo, &walk->frame, true);
     return 0;
