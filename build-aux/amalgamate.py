@@ -99,11 +99,21 @@ def assembly(host):
             return ""
         if text.startswith("#"):
             return text + "\n"
+        # With link-time optimization, Clang 14 fails to parse a list here.
+        if names := re.fullmatch(r" *\.hidden (.*), (.*)", text):
+            return "".join(line(f".hidden {name}") for name in names.groups())
         # In C, a dollar sign would be part of the macro name after it.
         return "LINE(" + text.strip().replace("\\", "\\\\").replace("$", "$ ") + ")\n"
 
     text = COMMENT.sub("", expand(TOP / "arch" / host / "entry.S", set())).replace("\\\n", "")
     return f"__asm__(LINE(.pushsection .text)\n{''.join(map(line, text.splitlines()))}LINE(.popsection));\n"
+
+
+def keep_callees_of_assembly(body):
+    """Link-time optimization does not read assembly, and would drop what only that calls."""
+    callees = {name for host in HOSTS for name in re.findall(
+        r"^ +capturing \w+, (\w+)", (TOP / "arch" / host / "entry.S").read_text(), re.M)}
+    return re.sub(rf"^(?=\w+ (?:{'|'.join(sorted(callees))})\()", "__attribute__((used)) ", body, flags=re.M)
 
 
 def main(folder):
@@ -121,8 +131,8 @@ def main(folder):
 
     Path(folder).mkdir(parents=True, exist_ok=True)
     Path(folder, "unspool.h").write_text(notice + header)
-    Path(folder, "unspool.c").write_text(notice + PROLOGUE + prefixes + body + ASSEMBLY_PROLOGUE +
-                                         for_each_host(assembly))
+    Path(folder, "unspool.c").write_text(notice + PROLOGUE + prefixes + keep_callees_of_assembly(body) +
+                                         ASSEMBLY_PROLOGUE + for_each_host(assembly))
 
 
 if __name__ == "__main__":

@@ -15,3 +15,9 @@ done <<'END'
 gcc -O2 -std=c11
 clang
 END
+
+for compiler in "gcc -O1" clang; do
+    echo "$compiler, with link-time optimization"
+    $compiler -flto -I. "$SRCDIR/tests/package/user.c" unspool.c -o user
+    ./user
+done
