@@ -121,16 +121,7 @@ include tests/runtime.mk
 include tests/trace.mk
 include tests/proof.mk
 
-include doc/core.mk
-include doc/symbol.mk
-include doc/crash.mk
-include doc/remote.mk
-include doc/compat.mk
-include doc/ports.mk
-include doc/runtime.mk
-include doc/trace.mk
-include doc/proof.mk
-
+include doc/local.mk
 include build-aux/package.mk
 
 # One at a time, whatever -j says: benchmarks that share the machine measure each other.

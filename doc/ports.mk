@@ -1,1 +1,0 @@
-dist_doc_DATA += doc/platforms.md doc/porting.md

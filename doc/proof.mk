@@ -1,1 +1,0 @@
-# Manual pages and examples on robustness.
