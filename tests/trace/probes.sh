@@ -66,6 +66,9 @@ build instrumented instrumented -finstrument-functions "$BUILDDIR/.libs/libunspo
 expect_equal "$(./instrumented)" ""
 expect_equal "$(UNSPOOL_RING=3 ./instrumented | sed 's/ (.*instrumented.c:[0-9]*)//' | tr '\n' ,)" \
     "#00: by hand,#01: returned_second,#02: returned_first,"
+build instrumented optimized -finstrument-functions -flto -Wl,-u,__cyg_profile_func_enter \
+    -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool-ring -lunspool
+expect_match "$(UNSPOOL_RING=3 ./optimized)" '^#01: returned_second '
 
 # A static program that only takes backtraces has none of this.
 echo '#include <unspool.h>

@@ -1,4 +1,5 @@
 """`unspool report` on logs whose every byte the test chose."""
+import contextlib
 import gzip
 import hashlib
 import json
@@ -214,6 +215,35 @@ class Report(unittest.TestCase):
         result = self.run_report(version_1_log(), "--local", self.folder / "missing")
         self.assertEqual(result.returncode, 0)
         self.assertRegex(result.stderr, b"cannot search .*missing")
+
+    def on_terminal(self, **environment):
+        """What a text report shows there, while each look at the clock finds it a second later."""
+        clock = self.folder / "clock.so"
+        subprocess.run([*os.environ["CC"].split(), "-shared", "-fPIC", "-xc", "-", "-o", clock], check=True,
+                       input=b"""#include <time.h>
+                           int clock_gettime(clockid_t id, struct timespec *now)
+                           { static int seconds; *now = (struct timespec){++seconds, 0}; return 0; }""")
+        events = [event("frame", 1, 1, 0, 0, 0x10), *(sample(i, 1) for i in range(200))]
+        (self.folder / "log").write_bytes(header() + block(events) + END)
+        command = [os.environ["UNSPOOL"], "report", self.folder / "log"]
+        environment = {"LD_PRELOAD": str(clock), "TERM": "xterm", **environment}
+        self.assertEqual(subprocess.run(command, env=environment, capture_output=True).stderr, b"")
+        screen, terminal = os.openpty()
+        with subprocess.Popen(command, env=environment, stdout=terminal, stderr=terminal):
+            os.close(terminal)
+            shown = b""
+            # Reading fails once the other end is closed.
+            with open(screen, "rb", buffering=0) as reader, contextlib.suppress(OSError):
+                while more := reader.read(4096):
+                    shown += more
+        return shown
+
+    def test_long_work_shows_progress_on_a_terminal_alone_and_then_wipes_it(self):
+        self.assertRegex(self.on_terminal(), rb"^(\runspool: reading +\d+%)+\r {21,}\r200 samples")
+
+    def test_a_terminal_gets_colour_unless_told_otherwise(self):
+        self.assertIn(b"\x1b[", self.on_terminal())
+        self.assertNotIn(b"\x1b[", self.on_terminal(NO_COLOR="1"))
 
     def test_a_browser_can_hover_zoom_and_search(self):
         steps = b"""<script><![CDATA[
