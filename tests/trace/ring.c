@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "unspool/ring.h"
@@ -46,10 +47,13 @@ static void it_keeps_the_last_calls_newest_first(void **state)
     }
 }
 
+static pid_t last_thread;
+
 /* Returns its ring if that holds its one call and nothing of another thread's. */
 static void *note_once(void *label)
 {
     unspool_call own[2];
+    last_thread = gettid();
     unspool_ring_note(label);
     return unspool_ring_calls(own, 2) == 1 && own[0].label == label ? unspool_ring_current : NULL;
 }
@@ -57,24 +61,20 @@ static void *note_once(void *label)
 static void the_rings_of_dead_threads_are_reused_empty(void **state)
 {
     (void)state;
-    enum {
-        THREADS = 300
-    };
-    void *rings[THREADS];
-    size_t distinct = 0;
+    static char labels[20];
+    void *rings[sizeof labels];
     unspool_ring_enable(8);
-    for (size_t i = 0; i < THREADS; i++) {
+    for (size_t i = 0; i < sizeof labels; i++) {
         pthread_t thread;
-        pthread_create(&thread, NULL, note_once, &rings[i]);
+        pthread_create(&thread, NULL, note_once, &labels[i]);
         pthread_join(thread, &rings[i]);
+        /* The join returns before the kernel is done with the thread. */
+        while (syscall(SYS_tgkill, getpid(), last_thread, 0) == 0)
+            sched_yield();
         assert_non_null(rings[i]);
         assert_ptr_not_equal(rings[i], unspool_ring_current);
-        size_t first = 0;
-        while (rings[first] != rings[i])
-            first++;
-        distinct += first == i;
+        assert_ptr_equal(rings[i], rings[0]);
     }
-    assert_in_range(distinct, 1, THREADS / 10);
 }
 
 static KEEP void named_function(void)
