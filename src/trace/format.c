@@ -45,7 +45,6 @@ const struct event_layout event_layouts[LAYOUT_COUNT] = {
 };
 
 enum {
-    TAG_SIZE = 4,
     SIGNATURE_EXTRA_SIZE = sizeof FORMAT_SIGNATURE + 2 + 8
 };
 

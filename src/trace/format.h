@@ -23,6 +23,7 @@ enum {
 };
 
 enum {
+    TAG_SIZE = 4,          /* Of "hdrb" and its kin. */
     EVENT_HEAD_SIZE = 10,  /* The type and the time. */
     EVENT_LENGTH_SIZE = 2, /* What follows the head if the event's size varies. */
     EVENT_VALUES_MAX = 5,

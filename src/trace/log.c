@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 enum {
-    TAG_SIZE = 4,
     TYPE_COUNT = 1 << 16,
     LOOKAHEAD = 2 * BLOCK_SIZE_MAX, /* A block, and the one after it. */
     WINDOW_SIZE = 4 * LOOKAHEAD,

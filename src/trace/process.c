@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "trace/sink.h"
 #include "trace/writer.h"
+#include "unspool/probe.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -14,10 +15,6 @@
 
 /* With the pid, it makes a set that is neither a runtime's nor another process's. */
 #define PROCESS_SET_BASE UINT32_C(0x80000000)
-
-enum {
-    CAPSET_TYPE_PROCESS = 2
-};
 
 static void add_fact(struct writer *writer, unsigned type, uint64_t first, uint64_t second)
 {
@@ -82,7 +79,7 @@ void process_log_facts(unsigned classes)
     if (!(classes & (UNSPOOL_TRACE_PROCESS | UNSPOOL_TRACE_ENVIRONMENT)) || !writer_begin(&writer))
         return;
     if (is_first(&set_logged, &writer))
-        add_fact(&writer, UNSPOOL_EVENT_CAPSET_CREATE, CAPSET_TYPE_PROCESS, 0);
+        add_fact(&writer, UNSPOOL_EVENT_CAPSET_CREATE, UNSPOOL_CAPSET_PROCESS, 0);
     if ((classes & UNSPOOL_TRACE_PROCESS) && is_first(&identity_logged, &writer)) {
         add_identity(&writer);
         add_arguments(&writer);

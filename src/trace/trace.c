@@ -241,8 +241,8 @@ __attribute__((constructor(101))) static void start_from_environment(void)
     const char *classes = secure_getenv("UNSPOOL_TRACE");
     if (!classes || !*classes || &unspool_is_launcher)
         return;
-    unspool_trace_options options = {.size = sizeof options,
-                                     .path = secure_getenv("UNSPOOL_TRACE_FILE")};
+    const char *path = secure_getenv("UNSPOOL_TRACE_FILE");
+    unspool_trace_options options = {.size = sizeof options, .path = path && *path ? path : NULL};
     if (unspool_trace_parse_classes(classes, &options.classes, &options.stack_classes) != 0) {
         complain("UNSPOOL_TRACE names an unknown class; use all, or some of user, thread, ",
                  "capability, process, module, jit, raise, cache, sample and environment");

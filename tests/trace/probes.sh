@@ -43,6 +43,9 @@ SECRET=hunter2 UNSPOOL_TRACE=environment UNSPOOL_TRACE_FILE=chosen ./shared
 expect_match "$(ghc-events show chosen)" SECRET=hunter2
 UNSPOOL_TRACE=user UNSPOOL_TRACE_FILE=launched "$UNSPOOL" run -- ./shared
 expect_match "$(ghc-events show launched)" halfway
+rm shared.eventlog
+UNSPOOL_TRACE=user UNSPOOL_TRACE_FILE='' ./shared
+[[ -e shared.eventlog ]] || fail "an empty name did not mean the default"
 UNSPOOL_TRACE=usr expect_status 0 ./shared
 expect_match "$(cat err)" "unknown class"
 UNSPOOL_TRACE=all UNSPOOL_TRACE_FILE=missing/log expect_status 0 ./shared
