@@ -7,7 +7,8 @@ gcc -O1 -g1 -fsanitize=thread -Wno-tsan -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
     -I"$SRCDIR"/{include,src,arch,"arch/$HOST_ARCH",tests} \
     "$SRCDIR"/src/{cache,space,local}/*.c "$SRCDIR"/src/base/{arena,grace,source}.c \
     "$SRCDIR"/src/walk/{find,guard,step}.c "$SRCDIR"/src/runtime/jit*.c \
-    "$SRCDIR"/tests/runtime/{soak.c,generate.c,templates.S} "$SRCDIR"/tests/support/{live,expect}.c \
+    "$SRCDIR"/tests/runtime/{soak.c,generate.c,seen_pages.c,templates.S} \
+    "$SRCDIR"/tests/support/{live,expect}.c -Wl,--wrap=pages_map,--wrap=pages_unmap \
     "$BUILDDIR/.libs/libinternal.a" -o soak
 ln -s "$BUILDDIR/tests/live/.libs" .libs
 
