@@ -202,3 +202,16 @@ int remote_is_code(unspool_space *space, uint64_t address)
     /* Neither a core nor a user need describe every mapping. */
     return area ? !(area->flags & AREA_NOT_CODE) : -1;
 }
+
+static bool is_anonymous_code(unspool_space *space, uint64_t address)
+{
+    /* Asking the backend brings a live process's areas up to date. */
+    return space->backend->is_code(space, address) > 0 &&
+           !(areas_find(&remote_of(space)->areas, address)->flags & (AREA_FILE | AREA_VDSO));
+}
+
+bool remote_are_anonymous_code(unspool_space *space, uint64_t pc, uint64_t return_address)
+{
+    uint64_t mask = atomic_load_explicit(&space->return_address_mask, memory_order_relaxed);
+    return is_anonymous_code(space, pc) && is_anonymous_code(space, return_address & mask);
+}

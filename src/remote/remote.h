@@ -71,6 +71,9 @@ bool remote_locate_file(unspool_space *space, struct module *module, unsigned at
 /* A backend's `is_code`, from its areas. */
 int remote_is_code(unspool_space *space, uint64_t address);
 
+/* A backend's `are_anonymous_code`, likewise. */
+bool remote_are_anonymous_code(unspool_space *space, uint64_t pc, uint64_t return_address);
+
 /* Opens the image whose ELF header is at `header` in the target. Sets `*segments` as a layout has
  * it. Returns 0 or a negative unspool_error. */
 int remote_open_image(struct remote *remote, uint64_t header, struct elf *elf, uint64_t *segments,

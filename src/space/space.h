@@ -38,6 +38,9 @@ struct space_backend {
     /* Tells whether an address outside every module is executable: 1, 0, or -1 if it cannot. */
     int (*is_code)(unspool_space *space, uint64_t address);
 
+    /* Tells whether both addresses are known to be executable memory that no file backs. */
+    bool (*are_anonymous_code)(unspool_space *space, uint64_t pc, uint64_t return_address);
+
     /* Reads one of the architecture's `constants` that a cursor was not given. */
     int (*read_constant)(unspool_space *space, unsigned slot, uint64_t *value);
 

@@ -94,6 +94,16 @@ static bool guess_entry(struct cursor *cursor, struct caller *caller)
            is_plausible(cursor, caller);
 }
 
+/* HotSpot's interpreter pushes a return address and jumps, so no call precedes that address. A
+ * compiler's code never does so, and is held to the stricter test. */
+static bool stays_in_generated_code(struct cursor *cursor, const struct caller *caller)
+{
+    unspool_space *space = cursor->memory.space;
+    return space->backend->are_anonymous_code &&
+           space->backend->are_anonymous_code(space, cursor->registers.words[SLOT_PC],
+                                              caller->registers.words[SLOT_PC]);
+}
+
 static int guess_record(struct cursor *cursor, struct caller *caller)
 {
     const struct arch *arch = cursor->memory.space->arch;
@@ -104,7 +114,7 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
         if (error == UNSPOOL_ERROR_END_OF_SNAPSHOT &&
             cursor->provenance.method == UNSPOOL_METHOD_FRAME_POINTER)
             return error;
-        if (error || !is_plausible(cursor, caller))
+        if (error || !(is_plausible(cursor, caller) || stays_in_generated_code(cursor, caller)))
             continue;
         /* The function may have changed any other register, and saved it who knows where. */
         caller->registers.known &= SLOTS_ALWAYS_KNOWN | arch->constants;

@@ -71,6 +71,21 @@ class Generated(unittest.TestCase):
             self.assertNotIn("generated_617", result.stdout)
             self.expect_frame(threads("--core", crash_core(child))[0], "generated_617")
 
+    def test_generated_code_may_return_to_where_no_call_is(self):
+        with started(generator(), "jump", "generated") as child:
+            for thread in threads(child.pid) + threads("--core", crash_core(child)):
+                self.expect_frame(thread, "main")
+                at = functions(thread).index("rest")
+                self.assertEqual([frame["method"] for frame in physical(thread)[at + 1:at + 4]],
+                                 ["cfi", "frame pointer", "frame pointer"])
+
+    def test_but_only_within_generated_code(self):
+        for kind in "compiled", "heap":
+            with self.subTest(kind), started(generator(), "jump", kind) as child:
+                thread = threads(child.pid)[0]
+                self.assertEqual((functions(thread)[-2:], thread["stop"]),
+                                 (["rest", None], "no unwind data"))
+
     def test_node(self):
         script = """
             function innerWait() {

@@ -1,6 +1,9 @@
 /* Rests inside code that it generated and announced through the library's registry or a perf map.
- * usage: generator cfi|frame-pointer|perf-map */
+ * usage: generator cfi|frame-pointer|perf-map
+ * Or announces nothing, and enters that code by a jump, with a return address of some kind pushed.
+ * usage: generator jump generated|compiled|heap */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -22,6 +25,8 @@ char padding[PADDING_MIB << 20] = {1}; /* The library's data comes after it. */
 static const char frameless[] = "\x48\x83\xec\x18\xff\xd7\x48\x83\xc4\x18\xc3";
 /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 static const char framed[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+/* push %rbp; mov %rsp, %rbp; push %rsi; push %rsi; jmp *%rdx */
+static const char jumping[] = "\x55\x48\x89\xe5\x56\x56\xff\xe2";
 
 static void rest(void)
 {
@@ -67,12 +72,27 @@ static int write_perf_map(const char *start)
     return fclose(map);
 }
 
+/* As HotSpot's interpreter calls a method. */
+static void enter_by_jump(char *memory, const char *kind)
+{
+    char *callee = memcpy(memory + SLOT_SIZE, framed, sizeof framed);
+    memcpy(memory, jumping, sizeof jumping);
+    const char *return_address = memory + SLOT_SIZE / 2;
+    if (strcmp(kind, "compiled") == 0)
+        return_address = (const char *)rest + 1;
+    if (strcmp(kind, "heap") == 0)
+        return_address = calloc(1, SLOT_SIZE);
+    ((void (*)(void (*)(void), const char *, char *))memory)(rest, return_address, callee);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
     char *memory = mmap(NULL, SLOTS * SLOT_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (argc == 3)
+        enter_by_jump(memory, argv[2]);
     char *chosen = memory + CHOSEN * SLOT_SIZE;
     bool has_cfi = strcmp(argv[1], "cfi") == 0;
     bool has_perf_map = strcmp(argv[1], "perf-map") == 0;
