@@ -2,7 +2,8 @@
  *
  * A symbol covers its size and no more, so that a stripped function never takes its neighbour's
  * name. One with no size, as assembly and start-up code often have, reaches to the next symbol only
- * in a table that has kept its local functions. Otherwise it names its first byte alone. */
+ * in a table that has kept its local functions. Otherwise it names its first byte alone. A signal
+ * trampoline also names the padding byte before it, as its unwind table covers that byte. */
 #include "elf/symbols.h"
 
 #include "base/sort.h"
@@ -65,6 +66,36 @@ static int symbol_gather(void *data, const struct symbol *symbol)
     return 0;
 }
 
+/* A handler returns to the first byte of one of these, so its frame is looked up a byte before. */
+static NOINLINE bool is_signal_trampoline(const struct symbol_table *table, uint32_t name)
+{
+    static const char trampolines[][32] = {
+        "__restore_rt",
+        "__restore",
+        "__default_rt_sa_restorer",
+        "__default_sa_restorer",
+        "__kernel_rt_sigreturn",
+        "__kernel_sigreturn",
+        "__vdso_rt_sigreturn",
+    };
+    size_t length;
+    const char *string = symbol_name(table, name, &length);
+    for (size_t i = 0; string && i < COUNT_OF(trampolines); i++)
+        if (strlen(trampolines[i]) == length && memcmp(trampolines[i], string, length) == 0)
+            return true;
+    return false;
+}
+
+/* Returns where a symbol with no size must end, at the latest, if the one at `rank` follows it. */
+static uint64_t label_limit(const struct symbol_table *table, const struct gathering *gathering,
+                            size_t rank)
+{
+    if (rank == gathering->count)
+        return UINT64_MAX;
+    const struct symbol *next = &gathering->symbols[gathering->order[rank].value];
+    return next->value - is_signal_trampoline(table, next->name);
+}
+
 /* Returns the end of a symbol that has no size. */
 static NOINLINE uint64_t label_end(const struct symbol_table *table, const struct symbol *label,
                                    uint64_t next)
@@ -90,10 +121,9 @@ static bool functions_choose(struct symbol_index *index, const struct gathering 
         }
 
         uint64_t end = best->value + best->size;
-        if (best->size == 0 && best->value >= covered) {
-            uint64_t next = i < gathering->count ? gathering->order[i].key : UINT64_MAX;
-            end = is_complete ? label_end(table, best, next) : best->value + 1;
-        }
+        if (best->size == 0 && best->value >= covered)
+            end = is_complete ? label_end(table, best, label_limit(table, gathering, i))
+                              : best->value + 1;
         covered = max_u64(covered, end);
         if (end > best->value &&
             !interval_add(&index->functions.all, best->value, end, best->name, arena))
@@ -132,9 +162,12 @@ bool symbol_index_find(const struct symbol_index *index, uint64_t address,
                        struct function_symbol *found)
 {
     const struct interval *function = intervals_search(&index->functions, address);
-    if (!function)
-        return false;
-    found->start = function->start;
+    if (!function) {
+        function = intervals_search(&index->functions, address + 1);
+        if (!function || !is_signal_trampoline(&index->table, (uint32_t)function->value))
+            return false;
+    }
+    found->start = min_u64(function->start, address);
     found->name = symbol_name(&index->table, (uint32_t)function->value, &found->length);
     return found->name != NULL;
 }

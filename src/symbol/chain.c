@@ -118,6 +118,17 @@ static void symbol_apply(struct binary *binary, uint64_t address, enum symbol_ro
         location->function = readable ? readable : location->linkage_name;
 }
 
+/* Rust's legacy mangling is valid as C++'s. Read as that, it keeps its escapes and ends in a hash:
+ * "lang_start::_$u7b$$u7b$closure$u7d$$u7d$::ha86af84d9cc65291". */
+static bool ends_in_rust_hash(const char *name)
+{
+    enum {
+        HASH_SIZE = sizeof "::h0123456789abcdef" - 1
+    };
+    size_t length = strlen(name);
+    return length > HASH_SIZE && strncmp(name + length - HASH_SIZE, "::h", 3) == 0;
+}
+
 static void call_name(struct binary *binary, struct unit *unit, struct call *call)
 {
     struct die_reference die = {unit, call->die};
@@ -130,10 +141,13 @@ static void call_name(struct binary *binary, struct unit *unit, struct call *cal
         call->symbol_role = SYMBOL_ADDS_FINAL_NAME;
 
     const char *function = name_demangle(binary, names.linkage_name);
-    if (!function && wants_scopes(binary)) {
+    bool is_readable =
+        function && !(names.language == LANGUAGE_RUST && ends_in_rust_hash(function));
+    if (!is_readable && wants_scopes(binary)) {
         if (names.linkage_name)
             die_names_find(die, false, &names);
-        function = die_names_qualify(&names);
+        const char *qualified = die_names_qualify(&names);
+        function = qualified ? qualified : function;
     }
     call->function = function ? function : call->linkage_name;
 }

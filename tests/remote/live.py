@@ -40,7 +40,9 @@ class Frames(unittest.TestCase):
         with started(subject(), "alternate-stack") as child:
             suspend(child)
             self.expect_as_eu_stack(child, 1)
-            self.assertIn("signal frame", [f["method"] for f in threads(child.pid)[0]["frames"]])
+            frames = physical(threads(child.pid)[0])
+        at = [frame["method"] for frame in frames].index("signal frame")
+        self.assertEqual(frames[at - 1].get("function"), "__restore_rt")
 
     def test_other_linkers_and_kinds_of_link(self):
         for flag in "-fuse-ld=lld", "-static", "-no-pie", "-Wl,--build-id=none":

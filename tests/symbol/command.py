@@ -84,6 +84,33 @@ class Command(Case):
             result = self.addr2line("-f", *(hex(0x1000 + offset) for offset in range(8)))
             self.assertEqual(result.stdout.split()[::2], want.split(), link)
 
+    def test_a_signal_trampoline_has_the_byte_where_its_frame_is_looked_up(self):
+        Path("labels.s").write_text("""
+            .file "labels.s"
+            sized: nop; .size sized, 1
+            nop; nop
+            __restore_rt: nop; .size __restore_rt, 1
+            sizeless: nop; nop
+            __restore: nop; .size __restore, 1
+            nop
+            __restore_more: nop; .size __restore_more, 1
+            __kernel_sigreturn: nop
+        """)
+        want = ("sized ?? __restore_rt __restore_rt sizeless __restore __restore ?? "
+                "__restore_more __kernel_sigreturn").split()
+        run("gcc", "-shared", "-nostdlib", "-Wl,-Ttext=0x1000", "labels.s")
+        result = self.addr2line("-f", *(hex(0x1000 + offset) for offset in range(len(want))))
+        self.assertEqual(result.stdout.split()[::2], want)
+
+    def test_rusts_legacy_mangling_is_not_read_as_cxx(self):
+        Path("shape.rs").write_text("""
+            pub mod circle { #[inline(never)] pub fn area(radius: u32) -> u32 { radius * 3 } }""")
+        run("/usr/bin/rustc", "-g", "--crate-type=lib", "--emit=obj", "shape.rs")
+        mangled = re.search(r"_ZN5shape6circle4area17h\w{16}E", run("nm", "shape.o").stdout)[0]
+        for flags, want in ("-Cf", "shape::circle::area"), ("-f", mangled):
+            result = self.addr2line(flags, "-e", "shape.o", f"{mangled}+0")
+            self.assertEqual(result.stdout.split()[0], want)
+
     def test_each_line_is_answered_before_the_next_is_read(self):
         command = ["timeout", "20", UNSPOOL, "addr2line", "-s", "-e", self.build()]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
