@@ -6,6 +6,7 @@
 #include "runtime/signal_stack.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ static struct roll_call *roll_call;
 static struct sigaction previous[CRASH_SIGNALS];
 static bool hooked[CRASH_SIGNALS];
 
-/* qemu-user takes a queued fault for one of its own, and aborts. */
+/* qemu-user and valgrind take a queued fault for one of their own, and abort. */
 static bool emulated;
 
 /* The lock on `report`: its holder's process ID above its thread ID, so that the child of a fork
@@ -191,13 +192,23 @@ static void apply_options(const unspool_crash_options *options)
     report->isolation.kept_descriptor = report->options.descriptor;
 }
 
+static bool is_emulated(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (preloaded && strstr(preloaded, "vgpreload_core"))
+        return true;
+    /* Any real kernel has this call. */
+    void *head;
+    size_t size;
+    return system_call(SYS_get_robust_list, 0, &head, &size) == -ENOSYS;
+}
+
 static int hook_signals(void)
 {
     struct sigaction action = {.sa_sigaction = handle_crash,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
-    /* Any real kernel has this call, and refuses the null pointers. */
-    emulated = system_call(SYS_get_robust_list, 0, NULL, NULL) == -ENOSYS;
+    emulated = is_emulated();
     for (size_t i = 0; i < CRASH_SIGNALS; i++) {
         int number = crash_signals[i].number;
         /* To hook a signal twice could chain us, through a later handler, to ourselves. */

@@ -127,6 +127,15 @@ class Run(TestCase):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(frames(self.crash("handler_gives_up"))[:2], FAULT)
 
+    def test_a_handler_that_the_kernel_resets_is_followed_by_a_report(self):
+        for way in "one_shot_handler", "system_v_handler":
+            self.assert_in_order(self.crash(way), "handled\n", *FAULT)
+
+    def test_a_program_that_needs_no_library_finds_no_handler_to_call(self):
+        program = build(CC, "freestanding.c", "freestanding", "-nostdlib", "-fPIC", "-pie",
+                        "-Wl,-e,start,-z,dynamic-undefined-weak")
+        self.assertEqual(run(UNSPOOL, "run", program).returncode, 0)
+
     def test_a_handler_from_before_ours_runs_after_the_report(self):
         result = run(UNSPOOL, "run", SUBJECT, "earlier_handler")
         self.assertEqual((result.returncode, frames(result.stderr)[:2]), (signal.SIGSEGV, FAULT))
@@ -210,7 +219,8 @@ class Embedded(TestCase):
     @classmethod
     def setUpClass(cls):
         cls.program = build(CC, "embedder.c", "embedder", f"-I{os.environ['SRCDIR']}/include",
-                            f"{os.environ['BUILDDIR']}/static/libunspool.a")
+                            f"{os.environ['BUILDDIR']}/static/libunspool.a",
+                            "-gdwarf-4")  # valgrind cannot read clang's DWARF 5.
 
     def report(self, way, status, reports):
         result = run(self.program, way, env={**os.environ, "UNSPOOL_BACKTRACE": "1",
@@ -228,6 +238,12 @@ class Embedded(TestCase):
         result = run(f"qemu-{os.environ['HOST_ARCH']}", self.program, "plain")
         self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
         self.assertIn(self.FAULT, result.stderr)
+
+    def test_the_status_is_kept_under_valgrind(self):
+        result = run("valgrind", "--quiet", self.program, "plain")
+        self.assertEqual(result.returncode, -signal.SIGSEGV, result.stderr)
+        self.assertIn("unspool: SIGSEGV", result.stderr)
+        self.assertNotIn("get_robust_list", result.stderr)
 
     def test_an_attached_thread_may_overflow(self):
         self.assert_in_order(self.report("attach", -signal.SIGSEGV, reports=1),

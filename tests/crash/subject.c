@@ -322,6 +322,35 @@ static void handler_gives_up(void)
     fault();
 }
 
+static void count_call(int number)
+{
+    static int calls;
+    if (calls++ > 0 || write(STDERR_FILENO, "handled\n", 8) < 0)
+        _exit(number);
+}
+
+static void one_shot_handler(void)
+{
+    struct sigaction action = {.sa_handler = count_call, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction old;
+    sigaction(SIGSEGV, &action, NULL);
+    if (signal(SIGSEGV, give_up) != count_call)
+        exit(1);
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGSEGV, &action, &old);
+    if (old.sa_handler != count_call || !((unsigned)old.sa_flags & SA_RESETHAND))
+        exit(1);
+    fault();
+}
+
+/* It is what `signal` means in strict ISO C. */
+static void system_v_handler(void)
+{
+    if (__sysv_signal(SIGSEGV, count_call) != SIG_DFL)
+        exit(1);
+    fault();
+}
+
 static void leave(int number)
 {
     _exit(number);
@@ -373,7 +402,7 @@ int main(int argc, char **argv)
         WAY(sandboxed), WAY(deleted), WAY(wrecked_environment), WAY(fault_in_naming), WAY(many_at_once),
         WAY(with_other_threads), WAY(exit_meanwhile), WAY(past_end_of_file), WAY(trap), WAY(sent),
         WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn), WAY(just_unmapped),
-        WAY(earlier_handler), WAY(smash),
+        WAY(earlier_handler), WAY(smash), WAY(one_shot_handler), WAY(system_v_handler),
     };
     /* clang-format on */
     program = argv[0];

@@ -3,6 +3,8 @@
  * Runtimes look before they install: Rust adds its handler only over SIG_DFL. And a handler that
  * gives up restores what it found, to die of the signal. So the program is shown the action that
  * our handler replaced, and setting that action again brings our handler back. */
+#include <errno.h>
+#include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -10,17 +12,19 @@
 
 typedef int action_setter(int, const struct sigaction *, struct sigaction *);
 typedef void handler_function(int);
+typedef void action_function(int, siginfo_t *, void *);
 typedef handler_function *handler_setter(int, handler_function *);
 
 static _Atomic(void *) next_sigaction;
 static _Atomic(void *) next_signal;
-static _Atomic(void *) next_sysv_signal;
 
 static bool installing;
 static struct sigaction ours;
 static struct {
     bool hooked;
     struct sigaction replaced;
+    _Atomic(action_function *)
+        one_shot; /* The program's handler, which call_one_shot stands for. */
 } signals[SIGSYS + 1];
 
 static bool is_hooked(int number)
@@ -28,35 +32,72 @@ static bool is_hooked(int number)
     return number > 0 && number <= SIGSYS && signals[number].hooked;
 }
 
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return ((action_setter *)next_definition(&next_sigaction, "sigaction"))(number, action, old);
+}
+
+/* With SA_RESETHAND it is the kernel that restores the default action, and we would not see it. A
+ * handler of one parameter ignores the others, as it does when the kernel passes them. */
+static void call_one_shot(int number, siginfo_t *info, void *context)
+{
+    real_sigaction(number, &ours, NULL);
+    atomic_load (&signals[number].one_shot)(number, info, context);
+}
+
+/* Returns what to install in place of the program's action. */
+static struct sigaction action_to_install(int number, struct sigaction action)
+{
+    handler_function *replaced = signals[number].replaced.sa_handler;
+    if (action.sa_handler == replaced)
+        return ours;
+    if (((unsigned)action.sa_flags & SA_RESETHAND) && replaced == SIG_DFL &&
+        action.sa_handler != SIG_IGN && action.sa_sigaction != call_one_shot) {
+        atomic_store(&signals[number].one_shot, action.sa_sigaction);
+        action.sa_sigaction = call_one_shot;
+    }
+    return action;
+}
+
+/* Turns an installed action into the one that the program believes in. */
+static void action_disguise(int number, struct sigaction *action, action_function *one_shot)
+{
+    if (action->sa_handler == ours.sa_handler)
+        *action = signals[number].replaced;
+    else if (action->sa_sigaction == call_one_shot)
+        action->sa_sigaction = one_shot;
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 INTERPOSED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    action_setter *real = (action_setter *)next_definition(&next_sigaction, "sigaction");
     if (installing && action && number > 0 && number <= SIGSYS) {
         ours = *action;
-        signals[number].hooked = real(number, NULL, &signals[number].replaced) == 0;
+        signals[number].hooked = real_sigaction(number, NULL, &signals[number].replaced) == 0;
     }
     if (!is_hooked(number))
-        return real(number, action, old);
-    bool restores = action && action->sa_handler == signals[number].replaced.sa_handler;
-    int result = real(number, restores ? &ours : action, old);
-    if (result == 0 && old && old->sa_handler == ours.sa_handler)
-        *old = signals[number].replaced;
+        return real_sigaction(number, action, old);
+    action_function *one_shot = atomic_load(&signals[number].one_shot);
+    struct sigaction installed;
+    if (action)
+        installed = action_to_install(number, *action);
+    int result = real_sigaction(number, action ? &installed : NULL, old);
+    if (result == 0 && old)
+        action_disguise(number, old, one_shot);
     return result;
-}
-
-static handler_function *set_handler(void *real, int number, handler_function *handler)
-{
-    struct sigaction old;
-    if (is_hooked(number) && handler == signals[number].replaced.sa_handler)
-        return sigaction(number, &signals[number].replaced, &old) == 0 ? old.sa_handler : SIG_ERR;
-    handler_function *was = ((handler_setter *)real)(number, handler);
-    return is_hooked(number) && was == ours.sa_handler ? signals[number].replaced.sa_handler : was;
 }
 
 INTERPOSED handler_function *signal(int number, handler_function *handler)
 {
-    return set_handler(next_definition(&next_signal, "signal"), number, handler);
+    handler_setter *real = (handler_setter *)next_definition(&next_signal, "signal");
+    if (!is_hooked(number))
+        return real(number, handler);
+    struct sigaction old = {0};
+    if (handler == signals[number].replaced.sa_handler)
+        return sigaction(number, &signals[number].replaced, &old) == 0 ? old.sa_handler : SIG_ERR;
+    old.sa_handler = real(number, handler);
+    action_disguise(number, &old, atomic_load(&signals[number].one_shot));
+    return old.sa_handler;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
@@ -65,14 +106,42 @@ INTERPOSED handler_setter strict_signal __asm__("__sysv_signal");
 
 handler_function *strict_signal(int number, handler_function *handler)
 {
-    return set_handler(next_definition(&next_sysv_signal, "__sysv_signal"), number, handler);
+    if (handler == SIG_ERR) {
+        errno = EINVAL;
+        return SIG_ERR;
+    }
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)(SA_RESETHAND | SA_NODEFER)};
+    struct sigaction old;
+    return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
+/* Sets `*data` if the first module, which is the program, needs a library. */
+static int look_for_libraries(struct dl_phdr_info *module, size_t size, void *data)
+{
+    (void)size;
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (const void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++)
+            *(bool *)data |= entry->d_tag == DT_NEEDED;
+    }
+    return 1;
 }
 
 __attribute__((constructor)) static void install(void)
 {
     /* Handlers call these, and dlsym is not safe there. */
+    next_definition(&next_sigaction, "sigaction");
     next_definition(&next_signal, "signal");
-    next_definition(&next_sysv_signal, "__sysv_signal");
+
+    /* Go builds position-independent programs that use the loader and no library. They replace the
+     * thread pointer, and pass signals on to the handler that they found, which then has no errno.
+     */
+    bool needs_libraries = false;
+    dl_iterate_phdr(look_for_libraries, &needs_libraries);
+    if (!needs_libraries)
+        return;
 
     unspool_crash_options options = {
         .size = sizeof options,
