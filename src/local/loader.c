@@ -252,7 +252,11 @@ static int suggest_from_list(uintptr_t address, struct loaded_object *object)
         return 0;
     struct link_map map = {0};
     *object = (struct loaded_object){.link_map = search_list(address, &map)};
-    object->header = object->link_map ? find_header(&map, address) : 0;
+    /* The program has had its own attempt, unless the loader was run as a command. If it is not
+     * position-independent, the search for its header would cross all of it. */
+    bool is_tried = !object->link_map || (object->link_map == (uintptr_t)get_debug_list()->r_map &&
+                                          system_auxiliary(AT_BASE) != 0);
+    object->header = is_tried ? 0 : find_header(&map, address);
     if (object->header == 0 || !range_holds(object->header, (uintptr_t)map.l_ld, address))
         atomic_store_explicit(vacant, granule, memory_order_relaxed);
     return object->header != 0;

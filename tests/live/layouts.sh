@@ -74,3 +74,21 @@ expect_match "$(cat "$WORK/err")" 'dynamic: 0x0*101[0-9a-f]{5} '
 echo "no DT_DEBUG, and no _dl_find_object"
 build gcc -O2 -fuse-ld=lld -Wl,-z,rodynamic,--wrap=_dl_find_object
 "$program" a_library_loaded_after_the_first_walk
+
+echo "an address in no module starts no search through a large program"
+cat >"$WORK/large.c" <<'END'
+#include <sys/mman.h>
+#include <unspool.h>
+const char pages[4 << 20] = {1};
+int main(void)
+{
+    unspool_module module;
+    void *anonymous = mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return unspool_space_module(unspool_space_local(), (uintptr_t)anonymous, &module) == 0;
+}
+END
+gcc -no-pie -Wl,-z,noseparate-code -I"$SRCDIR/include" "$WORK/large.c" \
+    "$BUILDDIR/static/libunspool.a" -o "$program"
+strace -o "$WORK/calls" "$program"
+calls=$(wc -l <"$WORK/calls")
+((calls < 200)) || fail "it made $calls system calls"
