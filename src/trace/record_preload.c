@@ -46,7 +46,6 @@ static struct {
     sighandler_t (*signal)(int, sighandler_t);
     int (*sigprocmask)(int, const sigset_t *, sigset_t *);
     int (*pthread_sigmask)(int, const sigset_t *, sigset_t *);
-    int (*sigwait)(const sigset_t *, int *);
     int (*sigwaitinfo)(const sigset_t *, siginfo_t *);
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
     int (*thrd_create)(thrd_t *, thrd_start_t, void *);
@@ -142,9 +141,14 @@ static void rest_after_sample(uint64_t start)
     thread.rest_end = end + thread.rest;
 }
 
+static bool is_from_timer(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &sampler;
+}
+
 static void take_sample(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &sampler) {
+    if (!is_from_timer(info)) {
         signal_handler *handler = atomic_load(&sampler.program_handler);
         if (handler)
             handler(number, info, context);
@@ -223,7 +227,6 @@ __attribute__((constructor)) static void set_up(void)
     *(void **)&real.signal = dlsym(RTLD_NEXT, "signal");
     *(void **)&real.sigprocmask = dlsym(RTLD_NEXT, "sigprocmask");
     *(void **)&real.pthread_sigmask = dlsym(RTLD_NEXT, "pthread_sigmask");
-    *(void **)&real.sigwait = dlsym(RTLD_NEXT, "sigwait");
     *(void **)&real.sigwaitinfo = dlsym(RTLD_NEXT, "sigwaitinfo");
     *(void **)&real.pthread_create = dlsym(RTLD_NEXT, "pthread_create");
     *(void **)&real.thrd_create = dlsym(RTLD_NEXT, "thrd_create");
@@ -263,7 +266,7 @@ INTERPOSED sighandler_t signal(int number, sighandler_t handler)
     return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-/* Threads often block, or wait for, every signal. Ours is left out, unless the program catches it
+/* Threads often block every signal. Ours is left out, unless the program catches it
  * too. Returns `set`, or `copy` after filling it in. */
 static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy)
 {
@@ -288,18 +291,30 @@ INTERPOSED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     return real.pthread_sigmask(how, how == SIG_UNBLOCK ? set : without_ours(set, &copy), old);
 }
 
-INTERPOSED int sigwait(const sigset_t *set, int *number)
+static int wait_past_ours(const sigset_t *set, siginfo_t *info)
 {
-    sigset_t copy;
+    int number;
     set_up();
-    return real.sigwait(without_ours(set, &copy), number);
+    do
+        number = real.sigwaitinfo(set, info);
+    while (number == SAMPLE_SIGNAL && is_from_timer(info));
+    return number;
 }
 
 INTERPOSED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-    sigset_t copy;
-    set_up();
-    return real.sigwaitinfo(without_ours(set, &copy), info);
+    siginfo_t own;
+    return wait_past_ours(set, info ? info : &own);
+}
+
+INTERPOSED int sigwait(const sigset_t *set, int *number)
+{
+    siginfo_t info;
+    while (wait_past_ours(set, &info) < 0)
+        if (errno != EINTR)
+            return errno;
+    *number = info.si_signo;
+    return 0;
 }
 
 /* One of the two routines is set. */

@@ -10,3 +10,6 @@ expect_status 0 timeout 60 "$UNSPOOL" record -o slow --clock wall -- ./unusual s
 
 echo "a thread that waits for any signal is not given the timer's"
 expect_status 0 "$UNSPOOL" record -o waiter --clock wall -- ./unusual wait
+
+echo "a thread that waits for SIGURG gets its own"
+expect_status 0 timeout 60 "$UNSPOOL" record -o urgent --clock wall -- ./unusual urgent

@@ -53,7 +53,28 @@ static int wait_for_any_signal(void)
     return first != SIGALRM || second != SIGALRM;
 }
 
+/* The signal keeps coming, since one that arrives before the wait is ignored. */
+static int wait_for_the_timers_number(void)
+{
+    sigset_t urgent;
+    siginfo_t info;
+    timer_t timer;
+    struct sigevent event = {
+        .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG, .sigev_value.sival_int = 7};
+    sigemptyset(&urgent);
+    sigaddset(&urgent, SIGURG);
+    sigprocmask(SIG_BLOCK, &urgent, NULL);
+    timer_create(CLOCK_MONOTONIC, &event, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 20000000}, {0, 20000000}}, NULL);
+    while (sigwaitinfo(&urgent, &info) < 0)
+        continue;
+    return info.si_value.sival_int != 7;
+}
+
 int main(int argc, char **argv)
 {
-    return argc > 1 && strcmp(argv[1], "slow") == 0 ? be_slow_to_walk() : wait_for_any_signal();
+    const char *mode = argc > 1 ? argv[1] : "";
+    if (strcmp(mode, "slow") == 0)
+        return be_slow_to_walk();
+    return strcmp(mode, "urgent") == 0 ? wait_for_the_timers_number() : wait_for_any_signal();
 }
