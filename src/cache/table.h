@@ -142,7 +142,8 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
                                       struct cache_hit *hit)
 {
     const struct cache_entry *ways = table_set(table, key, probe)->ways;
-    bool is_second = load_low(&ways[1].key, memory_order_relaxed) == (uintptr_t)key;
+    bool is_second = (load_high(&ways[1].key, memory_order_relaxed) |
+                      load_low(&ways[1].key, memory_order_relaxed)) == key;
     uintptr_t entry = choose_word(is_second, (uintptr_t)&ways[1], (uintptr_t)&ways[0]);
     return entry_read(pointer_to(entry), key, table->floor, hit);
 }
@@ -151,7 +152,7 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
  * Stopping there keeps a miss off the table's untouched pages. */
 static ALWAYS_INLINE bool has_overflowed(const struct cache_set *set)
 {
-    return load_low(&set->ways[0].key, memory_order_relaxed) != 0;
+    return entry_load(&set->ways[0].stamp) != 0;
 }
 
 static ALWAYS_INLINE bool table_get(const struct cache_table *table, uint64_t key,

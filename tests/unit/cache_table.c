@@ -61,6 +61,19 @@ static void keys_that_share_a_home_are_kept(void **state)
         expect_kept(spacing);
 }
 
+/* Zero looks like an empty entry, and a 32-bit host reads a key in halves. */
+static void no_key_hides_another_in_its_home(void **state)
+{
+    (void)state;
+    const uint64_t keys[] = {UINT64_C(1) << 61, 0, sizeof sets};
+    struct cache_table table = table_with(ENTRIES, 0, 0);
+    struct cache_hit hit;
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        table_put(&table, keys[i], (struct cache_value){i, 0}, STAMP_LIVE);
+        assert_true(table_get(&table, keys[i], &hit) && hit.value.first == i);
+    }
+}
+
 static void growing_in_place_takes_the_keys_along(void **state)
 {
     (void)state;
@@ -78,6 +91,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_of_any_one_size_are_kept),
         cmocka_unit_test(keys_that_share_a_home_are_kept),
+        cmocka_unit_test(no_key_hides_another_in_its_home),
         cmocka_unit_test(growing_in_place_takes_the_keys_along),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
