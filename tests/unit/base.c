@@ -136,8 +136,11 @@ static void options_from_older_and_newer_headers(void **state)
     assert_int_equal(ours[2], 6);
     theirs[3] = 1;
     assert_int_equal(options_copy(ours, sizeof ours, theirs), UNSPOOL_ERROR_UNSUPPORTED);
-    theirs[0] = 0;
-    assert_int_equal(options_copy(ours, sizeof ours, theirs), UNSPOOL_ERROR_INVALID_ARGUMENT);
+    const size_t absurd[] = {0, sizeof(void *), 2 * sizeof(void *) - 2, SIZE_MAX - 7};
+    for (size_t i = 0; i < sizeof absurd / sizeof *absurd; i++) {
+        theirs[0] = absurd[i];
+        assert_int_equal(options_copy(ours, sizeof ours, theirs), UNSPOOL_ERROR_INVALID_ARGUMENT);
+    }
 }
 
 int main(void)
