@@ -26,6 +26,7 @@ typedef struct unspool_cfi_rule {
     int64_t offset;
     const uint8_t *expression;
     size_t expression_size;
+    uint64_t reserved[2];
 } unspool_cfi_rule;
 
 /* The rules from `start` up to `end`. Addresses are the file's own. */
@@ -40,6 +41,7 @@ typedef struct unspool_cfi_row {
     unsigned return_column;
     bool from_debug_frame;
     bool is_signal_frame;
+    uint64_t reserved[2];
 } unspool_cfi_row;
 
 /* Receives a row, which is valid during the call alone. A result other than 0 ends the listing. */

@@ -30,13 +30,15 @@
 UNSPOOL_BEGIN_DECLS
 
 /* The classes that are on, for the inline functions below. Change it with unspool_trace_select. */
-UNSPOOL_API extern unsigned unspool_trace_classes;
+UNSPOOL_API extern unsigned unspool_trace_classes_;
 
 /* The out-of-line half of the probes below: call those instead.
  *
  * Async-signal-safe. */
-UNSPOOL_API void unspool_trace_write(int type, const char *text, uint64_t a, uint64_t b, uint64_t c,
-                                     uint64_t d);
+UNSPOOL_API void unspool_trace_write_(int type, const char *text, uint64_t a, uint64_t b,
+                                      uint64_t c, uint64_t d);
+
+#define UNSPOOL_TRACE_FIRST_TYPE_ 2000 /* Declared types start here, above the built-in ones. */
 
 /* Why a thread stopped running. */
 typedef enum unspool_thread_status {
@@ -64,7 +66,7 @@ UNSPOOL_INLINE_ bool unspool_trace_enabled(unsigned classes)
     (void)classes;
     return false;
 #else
-    unsigned on = __atomic_load_n(&unspool_trace_classes, __ATOMIC_RELAXED);
+    unsigned on = __atomic_load_n(&unspool_trace_classes_, __ATOMIC_RELAXED);
     return __builtin_expect((on & classes) != 0, 0) != 0;
 #endif
 }
@@ -77,7 +79,7 @@ UNSPOOL_INLINE_ bool unspool_trace_enabled(unsigned classes)
 #define UNSPOOL_LOG_(class_, type, text, a, b, c, d)                                               \
     do {                                                                                           \
         if (unspool_trace_enabled(class_)) {                                                       \
-            unspool_trace_write(type, text, a, b, c, d);                                           \
+            unspool_trace_write_(type, text, a, b, c, d);                                          \
             __asm__ __volatile__("");                                                              \
         }                                                                                          \
     } while (0)
@@ -101,13 +103,15 @@ UNSPOOL_INLINE_ void unspool_trace_marker(const char *text)
     UNSPOOL_LOG_(UNSPOOL_TRACE_USER, UNSPOOL_EVENT_MARKER, text, 0, 0, 0, 0);
 }
 
-/* Logs an event of a type from unspool_trace_declare. Pass 0 for the fields that it lacks.
+/* Logs an event of a type from unspool_trace_declare. Pass 0 for the fields that it lacks. Any
+ * other `type`, such as 0 or an error, logs nothing.
  *
  * Async-signal-safe. */
 UNSPOOL_INLINE_ void unspool_trace_event(int type, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
 {
     UNSPOOL_USDT_(5, event, type, a, b, c, d);
-    UNSPOOL_LOG_(UNSPOOL_TRACE_USER, type, NULL, a, b, c, d);
+    UNSPOOL_LOG_(UNSPOOL_TRACE_USER, type >= UNSPOOL_TRACE_FIRST_TYPE_ ? type : -1, NULL, a, b, c,
+                 d);
 }
 
 /* Logs that a thread was made.

@@ -21,36 +21,36 @@ typedef struct unspool_call {
 } unspool_call;
 
 /* What the inline functions work on. Its layout is fixed, but it is not for programs to use. */
-struct unspool_ring {
+struct unspool_ring_ {
     size_t count;
     uint64_t entries[UNSPOOL_RING_CALLS_MAX] __attribute__((aligned(8)));
 };
 #define UNSPOOL_RING_LABEL_ (UINT64_C(1) << 63)
 
 /* How many calls each thread shows, or 0 while the ring is off. See unspool_ring_enable. */
-UNSPOOL_API extern size_t unspool_ring_length;
+UNSPOOL_API extern size_t unspool_ring_length_;
 
 /* This thread's ring, or NULL until its first note. */
-UNSPOOL_API extern __thread struct unspool_ring *unspool_ring_current
+UNSPOOL_API extern __thread struct unspool_ring_ *unspool_ring_current_
     __attribute__((tls_model("initial-exec")));
 
 /* The out-of-line half of a thread's first note: call unspool_ring_note instead.
  *
  * Async-signal-safe. */
-UNSPOOL_API void unspool_ring_attach(uint64_t entry);
+UNSPOOL_API void unspool_ring_attach_(uint64_t entry);
 
 #ifdef UNSPOOL_NO_PROBES
 #define UNSPOOL_RING_ADD_(entry) ((void)(entry))
 #else
 #define UNSPOOL_RING_ADD_(entry)                                                                   \
     do {                                                                                           \
-        struct unspool_ring *ring_;                                                                \
+        struct unspool_ring_ *ring_;                                                               \
         size_t count_;                                                                             \
-        if (!__atomic_load_n(&unspool_ring_length, __ATOMIC_RELAXED))                              \
+        if (!__atomic_load_n(&unspool_ring_length_, __ATOMIC_RELAXED))                             \
             break;                                                                                 \
-        ring_ = unspool_ring_current;                                                              \
+        ring_ = unspool_ring_current_;                                                             \
         if (__builtin_expect(!ring_, 0)) {                                                         \
-            unspool_ring_attach(entry);                                                            \
+            unspool_ring_attach_(entry);                                                           \
             break;                                                                                 \
         }                                                                                          \
         count_ = __atomic_load_n(&ring_->count, __ATOMIC_RELAXED);                                 \

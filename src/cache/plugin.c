@@ -84,7 +84,11 @@ int unspool_cache_init_in_memory(unspool_cache *cache, void *memory, size_t size
     struct memory_cache *own = (struct memory_cache *)(void *)((char *)memory + padding);
     own->table = table_of(own->sets, entries, STAMP_LIVE);
     memset(own->sets, 0, entries * sizeof(struct cache_entry));
-    *cache =
-        (unspool_cache){.size = sizeof *cache, .data = own, .get = memory_get, .put = memory_put};
+    /* However the struct grows, the caller's may be the first release's. */
+    const unspool_cache filled = {.size = offsetof(unspool_cache, release) + sizeof filled.release,
+                                  .data = own,
+                                  .get = memory_get,
+                                  .put = memory_put};
+    memcpy(cache, &filled, filled.size);
     return (int)entries;
 }

@@ -29,7 +29,7 @@ static _Atomic unsigned declared_count;
 void events_select(unsigned classes, unsigned stack_classes)
 {
     atomic_store_explicit(&classes_with_stack, stack_classes, memory_order_relaxed);
-    __atomic_store_n(&unspool_trace_classes, classes, __ATOMIC_RELAXED);
+    __atomic_store_n(&unspool_trace_classes_, classes, __ATOMIC_RELAXED);
 }
 
 static bool class_has_stack(unsigned probe_class)
@@ -95,7 +95,7 @@ static bool log_type(struct writer *writer, struct declared_type *declared)
 {
     if (atomic_load_explicit(&declared->logged, memory_order_relaxed) == writer->session)
         return true;
-    const uint64_t values[EVENT_VALUES_MAX] = {FIRST_DECLARED_TYPE +
+    const uint64_t values[EVENT_VALUES_MAX] = {UNSPOOL_TRACE_FIRST_TYPE_ +
                                                (uint64_t)(declared - declared_types)};
     uint8_t *at = writer_add(writer, UNSPOOL_EVENT_TYPE, values, declared->text_size);
     if (!at)
@@ -148,7 +148,7 @@ static ALWAYS_INLINE void log_probe(unsigned type, const char *text, const uint6
 
 static ALWAYS_INLINE void log_declared(unsigned type, const uint64_t *fields, const void *site)
 {
-    struct declared_type *declared = &declared_types[type - FIRST_DECLARED_TYPE];
+    struct declared_type *declared = &declared_types[type - UNSPOOL_TRACE_FIRST_TYPE_];
     if (!atomic_load_explicit(&declared->ready, memory_order_acquire))
         return;
     size_t size = 0;
@@ -164,12 +164,13 @@ static ALWAYS_INLINE void log_declared(unsigned type, const uint64_t *fields, co
         log_in_general(event, declared, with_stack ? site : NULL);
 }
 
-NOINLINE void unspool_trace_write(int type, const char *text, uint64_t a, uint64_t b, uint64_t c,
-                                  uint64_t d)
+NOINLINE void unspool_trace_write_(int type, const char *text, uint64_t a, uint64_t b, uint64_t c,
+                                   uint64_t d)
 {
     const uint64_t values[EVENT_VALUES_MAX] = {a, b, c, d};
     const void *site = __builtin_return_address(0);
-    if (type >= FIRST_DECLARED_TYPE && type < FIRST_DECLARED_TYPE + UNSPOOL_TRACE_TYPES_MAX) {
+    if (type >= UNSPOOL_TRACE_FIRST_TYPE_ &&
+        type < UNSPOOL_TRACE_FIRST_TYPE_ + UNSPOOL_TRACE_TYPES_MAX) {
         log_declared((unsigned)type, values, site);
         return;
     }
@@ -216,7 +217,7 @@ int unspool_trace_declare(const char *name, const char *fields, bool with_stack)
     memcpy(declared->text, name, name_size);
     memcpy(declared->text + name_size, fields, text_size - name_size);
     atomic_store_explicit(&declared->ready, true, memory_order_release);
-    return FIRST_DECLARED_TYPE + (int)index;
+    return UNSPOOL_TRACE_FIRST_TYPE_ + (int)index;
 }
 
 void unspool_trace_sample(const void *context, unspool_clock clock, uint64_t period, uint64_t count)

@@ -34,8 +34,7 @@ enum {
     FORMAT_HEADER_MAX = 2048,
     /* format_put stores a whole word, so every buffer has this much to spare. */
     FORMAT_SLACK = sizeof(uint64_t),
-    FIRST_OWN_EVENT = 1000,
-    FIRST_DECLARED_TYPE = 2000
+    FIRST_OWN_EVENT = 1000
 };
 
 struct event_layout {

@@ -10,8 +10,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-size_t unspool_ring_length;
-THREAD_LOCAL struct unspool_ring *unspool_ring_current;
+size_t unspool_ring_length_;
+THREAD_LOCAL struct unspool_ring_ *unspool_ring_current_;
 
 static _Atomic size_t shown_length; /* The last length that was not 0. */
 
@@ -19,31 +19,31 @@ static _Atomic size_t shown_length; /* The last length that was not 0. */
 static struct tenancy rings = {.capacity = UNSPOOL_RING_THREADS_MAX, .slot_size = sizeof(void *)};
 
 /* Where the notes of threads that got no ring go, by the reason. They are never shown. */
-static struct unspool_ring past_limit, without_memory;
+static struct unspool_ring_ past_limit, without_memory;
 
-static struct unspool_ring *claim_ring(void)
+static struct unspool_ring_ *claim_ring(void)
 {
     if (!tenancy_reserve(&rings))
         return &without_memory;
-    _Atomic(struct unspool_ring *) *slot = tenancy_claim(&rings);
+    _Atomic(struct unspool_ring_ *) *slot = tenancy_claim(&rings);
     if (!slot)
         return &past_limit;
     if (!atomic_load(slot))
-        atomic_store(slot, pages_map(sizeof(struct unspool_ring)));
+        atomic_store(slot, pages_map(sizeof(struct unspool_ring_)));
     return atomic_load(slot) ? atomic_load(slot) : &without_memory;
 }
 
-void unspool_ring_attach(uint64_t entry)
+void unspool_ring_attach_(uint64_t entry)
 {
     /* Until this thread has its ring, a handler that interrupts must not look for a second. */
-    unspool_ring_current = &without_memory;
+    unspool_ring_current_ = &without_memory;
     atomic_signal_fence(memory_order_seq_cst);
-    struct unspool_ring *ring = claim_ring();
+    struct unspool_ring_ *ring = claim_ring();
     __atomic_store_n(&ring->entries[0], entry, __ATOMIC_RELAXED);
     __atomic_store_n(&ring->entries[UNSPOOL_RING_CALLS_MAX - 1], 0, __ATOMIC_RELAXED);
     __atomic_store_n(&ring->count, 1, __ATOMIC_RELAXED);
     atomic_signal_fence(memory_order_seq_cst);
-    unspool_ring_current = ring;
+    unspool_ring_current_ = ring;
 }
 
 int unspool_ring_enable(size_t count)
@@ -52,13 +52,13 @@ int unspool_ring_enable(size_t count)
         return UNSPOOL_ERROR_LIMIT;
     if (count > 0)
         atomic_store_explicit(&shown_length, count, memory_order_relaxed);
-    __atomic_store_n(&unspool_ring_length, count, __ATOMIC_RELAXED);
+    __atomic_store_n(&unspool_ring_length_, count, __ATOMIC_RELAXED);
     return 0;
 }
 
 struct ring_view ring_view_take(void)
 {
-    const struct unspool_ring *ring = unspool_ring_current;
+    const struct unspool_ring_ *ring = unspool_ring_current_;
     if (!ring)
         return (struct ring_view){0};
     if (ring == &past_limit || ring == &without_memory)

@@ -6,7 +6,7 @@
 
 /* What the ring held at one moment, so that calls noted while it is shown do not shift it. */
 struct ring_view {
-    const struct unspool_ring *ring;
+    const struct unspool_ring_ *ring;
     size_t end;
     size_t count;
     int error; /* Why this thread was refused a ring, or 0. */

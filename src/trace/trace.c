@@ -23,7 +23,7 @@ enum phase {
 };
 
 /* Defined here so that a static program with a probe also gets the constructor below. */
-unsigned unspool_trace_classes;
+unsigned unspool_trace_classes_;
 
 static _Atomic(enum phase) phase;
 static bool is_forked; /* The loader's lock may be held by a thread that stayed in the parent. */
@@ -105,7 +105,7 @@ static void restart_in_child(void)
     if (atomic_load(&phase) == PHASE_OPEN) {
         sink_after_fork();
         writers_open();
-        process_log_facts(unspool_trace_classes);
+        process_log_facts(unspool_trace_classes_);
     } else {
         events_select(0, 0);
         atomic_store(&phase, PHASE_IDLE);

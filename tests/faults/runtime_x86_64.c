@@ -151,7 +151,7 @@ static bool has_line(int count, char **lines, int index, const char *name)
 
 static bool show_ring(void)
 {
-    unspool_ring_current = NULL; /* As in a new thread: one that was refused does not ask again. */
+    unspool_ring_current_ = NULL; /* As in a new thread: one that was refused does not ask again. */
     CHECK(unspool_ring_enable(2) == 0);
     unspool_ring_note("label");
     unspool_ring_note_function((const void *)show_ring);

@@ -116,6 +116,8 @@ static void a_declared_type_is_described_once_in_each_log(void **state)
         unspool_trace_event(type, 2, 0, 0, 0);
         unspool_trace_event(type + 100, 0, 0, 0, 0);
         unspool_trace_event(UNSPOOL_ERROR_LIMIT, 0, 0, 0, 0);
+        unspool_trace_event(0, 0, 0, 0, 0);
+        unspool_trace_event(UNSPOOL_EVENT_MESSAGE, 0, 0, 0, 0);
         const struct contents *log = stop_and_read_log();
         assert_int_equal(log->count, 3);
         assert_int_equal(log->events[0].values[0], type);

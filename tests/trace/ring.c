@@ -55,7 +55,7 @@ static void *note_once(void *label)
     unspool_call own[2];
     last_thread = gettid();
     unspool_ring_note(label);
-    return unspool_ring_calls(own, 2) == 1 && own[0].label == label ? unspool_ring_current : NULL;
+    return unspool_ring_calls(own, 2) == 1 && own[0].label == label ? unspool_ring_current_ : NULL;
 }
 
 static void the_rings_of_dead_threads_are_reused_empty(void **state)
@@ -72,7 +72,7 @@ static void the_rings_of_dead_threads_are_reused_empty(void **state)
         while (syscall(SYS_tgkill, getpid(), last_thread, 0) == 0)
             sched_yield();
         assert_non_null(rings[i]);
-        assert_ptr_not_equal(rings[i], unspool_ring_current);
+        assert_ptr_not_equal(rings[i], unspool_ring_current_);
         assert_ptr_equal(rings[i], rings[0]);
     }
 }
