@@ -13,6 +13,9 @@
 /* Also marks a function whose large locals must not join its caller's frame. */
 #define NOINLINE __attribute__((noinline))
 
+/* Builds for size a function that seldom runs, in a file that is built for speed. */
+#define COLD __attribute__((cold))
+
 /* For a function that reads stack slots and tables, which no sanitizer has seen us own. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
 

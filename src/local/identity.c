@@ -38,7 +38,8 @@ static void set_word(struct module *module, unsigned index, uint64_t word)
 }
 
 /* Returns 0 if the bytes cannot be read. */
-static NOINLINE uint64_t print_by_copy(const struct source *memory, uint64_t address, size_t size)
+static COLD NOINLINE uint64_t print_by_copy(const struct source *memory, uint64_t address,
+                                            size_t size)
 {
     uint8_t bytes[HEADERS_PRINT_SIZE];
     if (size > sizeof bytes || source_read(memory, address, bytes, size) < 0)
@@ -87,8 +88,8 @@ static uint64_t find_proof(const struct module_layout *layout, const struct load
     return serial ? range_of(serial, sizeof(uint64_t)) | IN_LINK_MAP : id;
 }
 
-int identity_record(struct module *module, const struct loaded_object *object,
-                    const struct source *memory)
+COLD int identity_record(struct module *module, const struct loaded_object *object,
+                         const struct source *memory)
 {
     const struct module_layout *layout = &module->layout;
     set_word(module, LOADER_END, object->end);
@@ -119,7 +120,7 @@ uintptr_t identity_loader_name(const struct module *module)
 }
 
 /* A build ID vouches for the contents, but a copy under another name has the same one. */
-static bool is_from_same_file(struct module *module)
+static COLD bool is_from_same_file(struct module *module)
 {
     uint64_t print = path_print_name(identity_loader_name(module));
     if (module->lifetime == MODULE_UNCERTAIN)
