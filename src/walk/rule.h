@@ -64,11 +64,11 @@ enum note_kind {
     NOTE_PROCEDURE_FDE
 };
 
-/* The top bits keep the keys apart. The hash ignores those, so a lower one moves each kind to
- * another set: a rule and its two notes would not fit in one. */
+/* The top bits keep the keys apart. A home set ignores those, so bits that even the smallest table
+ * heeds move each kind to another: a rule and its two notes would not fit in one. */
 static inline uint64_t note_key(enum note_kind kind, uint64_t address)
 {
-    return address ^ (uint64_t)kind * ((UINT64_C(1) << 61) + (1 << 20));
+    return address ^ (uint64_t)kind * ((UINT64_C(1) << 61) + (1 << 9));
 }
 
 static inline struct cache_value rule_make(uint32_t low, unsigned flags, uint8_t third,
