@@ -47,7 +47,7 @@ libinternal_la_CFLAGS = $(LIBRARY_COMPILE_FLAGS)
 # A walk runs these once for each module, or once for each address that it has not seen. What that
 # costs is mostly page faults on cold code, and every static user carries them, so they stay small.
 COLD_OBJECTS = src/cfi/%.lo src/space/%.lo src/cache/%.lo \
-	$(foreach name,arena file grace maps peek peek_string sort source system text,src/base/%-$(name).lo) \
+	$(foreach name,arena file grace maps peek peek_string sort source system text valgrind,src/base/%-$(name).lo) \
 	$(foreach name,elf note,src/elf/%-$(name).lo) \
 	$(foreach name,caller fallback find row rule,src/walk/%-$(name).lo) \
 	$(foreach name,link_map loader path space stack,src/local/%-$(name).lo)

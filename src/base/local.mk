@@ -31,4 +31,6 @@ libinternal_la_SOURCES += \
 	src/base/system.c \
 	src/base/system.h \
 	src/base/text.c \
-	src/base/text.h
+	src/base/text.h \
+	src/base/valgrind.c \
+	src/base/valgrind.h

@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/number.h"
 #include "base/system.h"
+#include "base/valgrind.h"
 #include "unspool/base.h"
 
 #include <errno.h>
@@ -55,12 +56,16 @@ static int copy_by_pipe(char *to, const char *from, size_t size)
     return error;
 }
 
-/* The kernel reads the new mask before it rejects the invalid `how`. It skips a null one. */
+/* The kernel reads the new mask before it rejects the invalid `how`. It skips a null one. Memcheck
+ * would report a mask in a freed block or below a stack, but lets a copy from there pass. */
 static bool page_is_readable(uintptr_t page)
 {
     enum {
         INVALID_HOW = -1
     };
+    char byte;
+    if (valgrind_tool() == VALGRIND_MEMCHECK)
+        return copy_by_process_vm(SYS_process_vm_readv, &byte, pointer_to(page), 1) == 0;
     return page != 0 &&
            system_call(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, sizeof(uint64_t)) == -EINVAL;
 }

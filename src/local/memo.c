@@ -1,7 +1,7 @@
 /* Keeps memos up to date, and lends them to threads from a fixed pool. */
 #include "local/memo.h"
 
-#include <unistd.h>
+#include "base/valgrind.h"
 
 enum {
     /* A short walk, such as a handler's own frames, displaces a long chain only if it persists. */
@@ -15,27 +15,14 @@ enum {
 
 struct memo memo_pool[MEMO_POOL_SIZE];
 
-static atomic_bool memos_are_usable;
-
-/* Following a chain compares slots that the program may not have written since. The outcome is
- * right either way, but valgrind's memcheck would report it. A walk cannot trust the environment,
- * so this looks at it on loading; walks before then go without a memo. */
-__attribute__((constructor)) static void look_for_memcheck(void)
-{
-    static const char name[] = "LD_PRELOAD=";
-    bool is_checked = false;
-    for (char **entry = environ; entry && *entry; entry++)
-        is_checked |=
-            strncmp(*entry, name, sizeof name - 1) == 0 && strstr(*entry, "vgpreload_memcheck");
-    atomic_store(&memos_are_usable, !is_checked);
-}
-
 /* Memos go round in turn, so threads share one only when there are more threads than memos. */
 void memo_deal(void)
 {
     static atomic_uint turn;
-    /* Many threads make only one walk. */
-    if (thread_state.walks != 0 && atomic_load_explicit(&memos_are_usable, memory_order_relaxed))
+    enum valgrind_tool tool = valgrind_tool();
+    /* Many threads make only one walk. And following a chain compares slots that the program may
+     * not have written since: the outcome is right either way, but memcheck would report it. */
+    if (thread_state.walks != 0 && (tool == VALGRIND_NONE || tool == VALGRIND_OTHER))
         thread_state.memo =
             (uint8_t)(atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed) % MEMO_POOL_SIZE +
                       1);

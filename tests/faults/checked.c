@@ -125,9 +125,13 @@ int main(int argc, char **argv)
         misbehave();
         return 0;
     }
-    live_handle(SIGUSR1, on_signal, 0);
+    const stack_t alternate = {.ss_sp = malloc(1 << 18), .ss_size = 1 << 18};
+    CHECK(sigaltstack(&alternate, NULL) == 0);
+    live_handle(SIGUSR1, on_signal, SA_ONSTACK);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, work, NULL) == 0);
     work(NULL);
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    free(alternate.ss_sp);
     return pthread_join(thread, NULL);
 }
