@@ -30,11 +30,14 @@ typedef void unspool_crash_hook(void *data, int descriptor, unspool_symbolizer *
 typedef struct unspool_crash_options {
     size_t size;
     unsigned flags;
-    int descriptor; /* Where reports go. The default is standard error. */
-    /* A file to append reports to instead. It is copied, and opened only at a crash. */
+    /* Where reports go. The default is standard error. A report waits for room in it. */
+    int descriptor;
+    /* A file to append reports to instead. It is copied and made absolute now, and opened only at a
+     * crash. */
     const char *path;
     /* How long naming one frame may take before the rest are written raw. It also bounds the hook,
-     * and the wait for other threads that are running. The default is 10000. */
+     * unless the report is raw. Other threads have a second to answer, or this long if it is more
+     * and they lack a CPU. The default is 10000. */
     unsigned timeout_ms;
     unspool_crash_hook *hook;
     void *data; /* Passed to `hook`. */

@@ -1,12 +1,12 @@
 /* Installs the crash handler, lets one thread report at a time, and passes each signal on. */
 #include "base/options.h"
 #include "base/system.h"
+#include "base/valgrind.h"
 #include "runtime/crash_cause.h"
 #include "runtime/crash_report.h"
 #include "runtime/signal_stack.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -179,23 +179,37 @@ static int reserve_memory(unsigned flags)
     return unspool_crash_attach_thread();
 }
 
-static void apply_options(const unspool_crash_options *options)
+/* The program may have changed its folder by the time that it crashes. */
+static int make_absolute(const char *path, char absolute[PATH_MAX])
+{
+    char folder[PATH_MAX];
+    struct text text = text_over(absolute, PATH_MAX);
+    if (path[0] != '\0' && path[0] != '/') {
+        long result = system_call(SYS_getcwd, folder, sizeof folder);
+        if (result < 0)
+            return system_error(result);
+        text_add(&text, folder);
+        text_add(&text, "/");
+    }
+    text_add(&text, path);
+    return text_is_truncated(&text) ? UNSPOOL_ERROR_INVALID_ARGUMENT : 0;
+}
+
+static void apply_options(const unspool_crash_options *options, const char path[PATH_MAX])
 {
     report->options = *options;
     if (options->descriptor == 0)
         report->options.descriptor = STDERR_FILENO;
     if (options->timeout_ms == 0)
         report->options.timeout_ms = DEFAULT_TIMEOUT_MILLISECONDS;
-    struct text path = text_over(report->path, sizeof report->path);
-    text_add(&path, options->path ? options->path : "");
+    memcpy(report->path, path, sizeof report->path);
     report->others = options->flags & UNSPOOL_CRASH_ALL_THREADS ? roll_call : NULL;
     report->isolation.kept_descriptor = report->options.descriptor;
 }
 
 static bool is_emulated(void)
 {
-    const char *preloaded = getenv("LD_PRELOAD");
-    if (preloaded && strstr(preloaded, "vgpreload_core"))
+    if (valgrind_tool() == VALGRIND_MEMCHECK || valgrind_tool() == VALGRIND_OTHER)
         return true;
     /* Any real kernel has this call. */
     void *head;
@@ -229,13 +243,17 @@ int unspool_crash_install(const unspool_crash_options *user_options)
     if (error != 0)
         return error;
     if ((options.flags & ~(unsigned)(UNSPOOL_CRASH_RAW | UNSPOOL_CRASH_ALL_THREADS)) ||
-        options.descriptor < 0 || (options.path && strlen(options.path) >= PATH_MAX))
+        options.descriptor < 0)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    char path[PATH_MAX] = "";
+    error = make_absolute(options.path ? options.path : "", path);
+    if (error != 0)
+        return error;
 
     report_lock(NULL);
     error = reserve_memory(options.flags);
     if (error == 0) {
-        apply_options(&options);
+        apply_options(&options, path);
         error = hook_signals();
     }
     atomic_store(&reporter, 0);

@@ -13,6 +13,11 @@ enum {
     /* From <linux/futex.h>, which not every C library comes with. */
     FUTEX_PRIVATE_WAIT = 128,
     FUTEX_PRIVATE_WAKE = 129,
+    /* Linux names a thread's CPU clock by its ID, inverted, above these bits. */
+    THREAD_CLOCK_BITS = 3,
+    THREAD_CLOCK = 6,
+    /* Milliseconds of CPU time in which a thread would surely have taken its signal. */
+    AMPLE_CPU_TIME = 20,
     STAT_HEAD_SIZE = 40 /* Enough for "ID (NAME) STATE". */
 };
 
@@ -80,6 +85,20 @@ static bool may_be_awake(int id)
     return name_end && name_end + 2 < stat + size && (name_end[2] == 'R' || name_end[2] == 'D');
 }
 
+/* Returns milliseconds, or 0 if the thread has gone. */
+static uint64_t cpu_time_of(int id)
+{
+    long time[2] = {0, 0};
+    system_call(SYS_clock_gettime, (int)(~(unsigned)id << THREAD_CLOCK_BITS | THREAD_CLOCK), time);
+    return (uint64_t)time[0] * 1000 + (uint64_t)time[1] / 1000000;
+}
+
+static bool may_yet_answer(const struct thread_record *thread)
+{
+    return cpu_time_of(thread->id) < thread->cpu_time_when_asked + AMPLE_CPU_TIME &&
+           may_be_awake(thread->id);
+}
+
 /* From here on the thread starts no walk. */
 static void give_up_on(struct thread_record *thread)
 {
@@ -87,9 +106,9 @@ static void give_up_on(struct thread_record *thread)
     atomic_compare_exchange_strong(&thread->answer, &asked, THREAD_SILENT);
 }
 
-static bool is_awaited(struct thread_record *thread, bool must_be_awake)
+static bool is_awaited(struct thread_record *thread, bool is_overdue)
 {
-    if (must_be_awake && atomic_load(&thread->answer) == THREAD_ASKED && !may_be_awake(thread->id))
+    if (is_overdue && atomic_load(&thread->answer) == THREAD_ASKED && !may_yet_answer(thread))
         give_up_on(thread);
     enum thread_answer answer = atomic_load(&thread->answer);
     return answer == THREAD_ASKED || answer == THREAD_WALKING;
@@ -122,6 +141,7 @@ void roll_call_take(struct roll_call *roll, int number, unsigned timeout_ms,
     info.si_value.sival_ptr = &marker;
     for (size_t i = 0; i < roll->listed && i < UNSPOOL_CRASH_THREADS_MAX; i++) {
         struct thread_record *thread = &roll->threads[i];
+        thread->cpu_time_when_asked = cpu_time_of(thread->id);
         atomic_store(&thread->answer, THREAD_ASKED);
         atomic_store(&roll->count, i + 1);
         if (system_call(SYS_rt_tgsigqueueinfo, roll->process, thread->id, number, &info) != 0)

@@ -20,6 +20,7 @@ enum thread_answer {
 struct thread_record {
     int id;
     _Atomic enum thread_answer answer; /* ANSWERED publishes what follows. */
+    uint64_t cpu_time_when_asked;
     char name[16];
     uint64_t sp;
     struct digest stack;
@@ -38,8 +39,8 @@ struct roll_call {
 void thread_record_fill(struct thread_record *record, void *context);
 
 /* Sends every other thread the signal `number`. It waits a second for the answers, and up to
- * `timeout_ms` for those of threads that are awake. `isolation`, unless it is NULL, is used if no
- * descriptor is free. */
+ * `timeout_ms` for those of threads that are awake but get no CPU. `isolation`, unless it is NULL,
+ * is used if no descriptor is free. */
 void roll_call_take(struct roll_call *roll, int number, unsigned timeout_ms,
                     const struct isolation *isolation);
 

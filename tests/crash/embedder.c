@@ -1,5 +1,6 @@
 /* A program that installs the crash handler itself, in the way that its argument names. */
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -34,6 +35,23 @@ static void *attach_and_overflow(void *unused)
     if (unspool_crash_attach_thread() == 0)
         recurse();
     return unused;
+}
+
+static void *spin(void *unused)
+{
+    while (forever)
+        continue;
+    return unused;
+}
+
+static void start_deaf_worker(void)
+{
+    pthread_t thread;
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &old);
+    pthread_create(&thread, NULL, spin, NULL);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 /* Recovers, if it was called as the kernel would have called it. */
@@ -72,6 +90,12 @@ int main(int argc, char **argv)
     unspool_crash_options options = {.size = sizeof options, .hook = hook, .data = way};
     options.timeout_ms = strcmp(way, "hook_hangs") == 0 || strcmp(way, "impatient") == 0 ? 50 : 0;
     options.flags = strcmp(way, "raw_chain") == 0 ? UNSPOOL_CRASH_RAW : 0;
+    options.path = strcmp(way, "wander") == 0 ? "report" : NULL;
+    if (strcmp(way, "deaf_worker") == 0) {
+        options.flags = UNSPOOL_CRASH_ALL_THREADS;
+        options.timeout_ms = UINT_MAX;
+        start_deaf_worker();
+    }
     if (unspool_crash_install(NULL) != 0 || unspool_crash_install(&options) != 0)
         return 93;
     options.flags = 1U << 20;
@@ -79,6 +103,8 @@ int main(int argc, char **argv)
         return 94;
     if (strcmp(way, "uninstall") == 0)
         unspool_crash_uninstall();
+    if (strcmp(way, "wander") == 0 && chdir("elsewhere") != 0)
+        return 95;
 
     pthread_t thread;
     if (strcmp(way, "attach") == 0 && pthread_create(&thread, NULL, attach_and_overflow, NULL) == 0)

@@ -245,6 +245,14 @@ class Embedded(TestCase):
         self.assertIn("unspool: SIGSEGV", result.stderr)
         self.assertNotIn("get_robust_list", result.stderr)
 
+    def test_a_busy_thread_that_blocks_signals_is_not_waited_for(self):
+        self.assertIn("did not answer", self.report("deaf_worker", -signal.SIGSEGV, reports=1))
+
+    def test_a_relative_path_is_from_the_folder_at_installation(self):
+        (WORK / "elsewhere").mkdir()
+        self.assertEqual(run(self.program, "wander", cwd=WORK).returncode, -signal.SIGSEGV)
+        self.assertIn(self.FAULT, (WORK / "report").read_text())
+
     def test_an_attached_thread_may_overflow(self):
         self.assert_in_order(self.report("attach", -signal.SIGSEGV, reports=1),
                              "repeat the frame above", "attach_and_overflow")

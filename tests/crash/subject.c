@@ -16,7 +16,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
-#include <time.h>
 #include <unistd.h>
 
 #define KEEP __attribute__((noinline))
@@ -103,34 +102,25 @@ static KEEP void *idle(void *unused)
     return unused;
 }
 
-static void mask_all_signals(int how)
+static void *deaf(void *unused)
 {
     sigset_t all;
     sigfillset(&all);
-    pthread_sigmask(how, &all, NULL);
-}
-
-static void *deaf(void *unused)
-{
-    mask_all_signals(SIG_BLOCK);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     return idle(unused);
 }
 
-static long milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-/* Like a thread that gets no CPU, it is runnable but takes its signal late. */
+/* Like a thread that waits for a disk, a parent takes no signal until its child of vfork has gone.
+ */
 static KEEP void *late(void *unused)
 {
-    mask_all_signals(SIG_BLOCK);
-    atomic_store(&is_late, true);
-    for (long start = milliseconds(); milliseconds() - start < 1500;)
-        continue;
-    mask_all_signals(SIG_UNBLOCK);
+    /* NOLINTBEGIN(clang-analyzer-*) */
+    if (vfork() == 0) {
+        atomic_store(&is_late, true);
+        usleep(1500000);
+        _exit(0);
+    }
+    /* NOLINTEND(clang-analyzer-*) */
     while (forever)
         pause();
     return unused;
