@@ -18,6 +18,7 @@ struct raise_buffer {
         uint8_t method;
         uint8_t lookup_distance; /* From the lookup address up to the pc. */
         bool interrupted;
+        uint8_t fallback;
     } details[UNSPOOL_EXCEPTION_FRAMES_MAX];
     uintptr_t pcs[UNSPOOL_EXCEPTION_FRAMES_MAX];
 };
@@ -72,6 +73,7 @@ static bool buffer_add(struct raise_buffer *buffer, const unspool_frame *frame)
     buffer->details[index].method = (uint8_t)frame->method;
     buffer->details[index].lookup_distance = (uint8_t)(frame->pc - frame->lookup_address);
     buffer->details[index].interrupted = frame->interrupted;
+    buffer->details[index].fallback = (uint8_t)frame->fallback;
     buffer->count = index + 1;
     return true;
 }
@@ -83,6 +85,7 @@ static unspool_frame buffer_frame(const struct raise_buffer *buffer, size_t inde
         .lookup_address = buffer->pcs[index] - buffer->details[index].lookup_distance,
         .method = buffer->details[index].method,
         .interrupted = buffer->details[index].interrupted,
+        .fallback = buffer->details[index].fallback,
     };
 }
 

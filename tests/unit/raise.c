@@ -150,10 +150,12 @@ static void each_thread_has_its_own_and_can_take_over_another(void **unused)
         assert_int_equal(count, 6);
     }
     assert_int_equal(unspool_exception_get_frames(frames + count, 9, NULL), 2);
+    frames[1].fallback = UNSPOOL_FALLBACK_LEAF;
     assert_int_equal(unspool_exception_set_frames(frames, count, 0), 0);
     memset(frames, 0, sizeof frames);
     assert_int_equal(fetch(0), 6);
     assert_int_equal(frames[1].pc, (uintptr_t)thrower_return);
+    assert_int_equal(frames[1].fallback, UNSPOOL_FALLBACK_LEAF);
     assert_int_equal(unspool_exception_set_frames(NULL, 0, 0), 0);
     assert_int_equal(fetch(0), 0);
 }
