@@ -5,6 +5,8 @@
  *   async-signal-safe function leaves alone. None aborts, or prints unless that is its job.
  * - An object from unspool_*_open* is freed by the matching _close, and the lines from
  *   unspool_*_strings by free. Everything else is a plain value that the caller owns.
+ *   An _open that fails sets its result to NULL, which every _close takes.
+ * - A pointer may be NULL only where its comment says so. An unknown flag is an invalid argument.
  * - A struct of options or callbacks starts with `size`. Zero the struct and set that to its
  *   sizeof, and the program keeps working when later releases add members.
  * - A struct that the library fills in ends in `reserved`, where later releases add members.

@@ -2,8 +2,8 @@
 
 include tests/live/local.mk
 
-PROGRAM_TESTS += tests/unit/base tests/unit/cache_table tests/unit/cfi_entry tests/unit/cfi_program \
-	tests/unit/cfi_expression tests/unit/cli_output
+PROGRAM_TESTS += tests/unit/base tests/unit/cache_table tests/unit/cfi_entry \
+	tests/unit/cfi_program tests/unit/cfi_expression tests/unit/cli_output tests/unit/conventions
 tests_unit_cli_output_SOURCES = tests/unit/cli_output.c src/cli/output.c
 
 SCRIPT_TESTS += tests/cli/cfi.sh tests/cli/readelf.py tests/cli/conventions.sh

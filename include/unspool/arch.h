@@ -36,7 +36,7 @@ typedef struct unspool_register {
  * Async-signal-safe. */
 UNSPOOL_API const char *unspool_arch_name(unspool_arch arch);
 
-/* Names a register as readelf spells it, such as "rbx".
+/* Names a register, by its DWARF number and not by a role, as readelf spells it, such as "rbx".
  *
  * Returns a static string, or NULL if it has no name.
  *

@@ -1,5 +1,6 @@
 /* For programs built with MemorySanitizer, which cannot see what an uninstrumented library writes.
- * These macros mark each call's results as initialized. In other builds this header is empty. */
+ * These macros mark the results of the calls that walk, name and open spaces as initialized. In
+ * other builds this header is empty. */
 #ifndef UNSPOOL_MSAN_H
 #define UNSPOOL_MSAN_H
 

@@ -7,7 +7,9 @@
  *     #03: ???[0x7f3a52c01004] [frame pointer]          no module, and not found by CFI
  *
  * An offset is the frame's lookup address in the file's own address space. Control characters in
- * names and paths are written as \xNN. */
+ * names and paths are written as \xNN.
+ *
+ * A call that prints waits for room in its descriptor, even in one that is non-blocking. */
 #ifndef UNSPOOL_PRINT_H
 #define UNSPOOL_PRINT_H
 

@@ -116,6 +116,7 @@ static const struct space_backend user_backend = {
 int unspool_space_open_callbacks(unspool_arch arch, const unspool_space_callbacks *callbacks,
                                  const unspool_space_options *options, unspool_space **space)
 {
+    *space = NULL;
     const struct arch *description = arch_for_machine(arch);
     if (!description)
         return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;

@@ -329,5 +329,6 @@ int core_open(const char *path, const struct source *source, const unspool_space
 int unspool_space_open_core(const char *path, const unspool_space_options *options,
                             unspool_space **space)
 {
+    *space = NULL;
     return path ? core_open(path, NULL, options, space) : UNSPOOL_ERROR_INVALID_ARGUMENT;
 }

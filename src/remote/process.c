@@ -404,6 +404,7 @@ static int locate_perf_map(struct process *process, const struct task_status *st
 
 int unspool_space_open_process(int tid, const unspool_space_options *options, unspool_space **space)
 {
+    *space = NULL;
     struct task_status status;
     int error = tid > 0 ? procfs_read_status(tid, &status) : UNSPOOL_ERROR_NO_PROCESS;
     if (error)

@@ -16,6 +16,7 @@ static int share_core_threads(unspool_threads *threads, const struct core *core)
 int unspool_threads_open(unspool_space *space, const unspool_threads_options *options,
                          unspool_threads **threads)
 {
+    *threads = NULL;
     struct process *process = process_of(space);
     const struct core *core = core_of(space);
     if (!process && !core)

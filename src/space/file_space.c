@@ -65,6 +65,9 @@ struct module *file_space_module(unspool_space *space)
 
 int unspool_space_open_file(const char *path, unspool_space **space)
 {
+    *space = NULL;
+    if (!path)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
     /* Any description will do until the file says which it needs. */
     *space = space_create(&file_backend, &HOST_ARCH, sizeof(struct file_space));
     if (!*space)

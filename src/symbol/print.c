@@ -84,7 +84,9 @@ void printer_open(struct printer *printer, unspool_space *space, unspool_symboli
         !raw && !symbolizer && unspool_symbolizer_open(space, NULL, &printer->symbolizer) == 0;
     printer->handler = handler;
     printer->data = data;
-    printer->error = 0;
+    printer->error = flags & ~(unsigned)(UNSPOOL_PRINT_RAW | UNSPOOL_PRINT_FOLD)
+                         ? UNSPOOL_ERROR_INVALID_ARGUMENT
+                         : 0;
     printer->long_line = pages_map(UNSPOOL_LINE_MAX);
 }
 

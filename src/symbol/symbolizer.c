@@ -38,7 +38,7 @@ int unspool_symbolizer_open(unspool_space *space, const unspool_symbolizer_optio
         return error;
     if (opened.options.flags &
         ~(unsigned)(UNSPOOL_SYMBOLIZER_NO_LINES | UNSPOOL_SYMBOLIZER_NO_SCOPES))
-        return UNSPOOL_ERROR_UNSUPPORTED;
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
 
     *symbolizer = arena_allocate(&opened.arena, sizeof opened);
     if (!*symbolizer)

@@ -281,12 +281,16 @@ static int open_input(int descriptor, const void *bytes, size_t size, unspool_lo
 
 int unspool_log_open(const char *path, unspool_log **log)
 {
+    *log = NULL;
+    if (!path)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
     int descriptor = system_open(path, O_RDONLY | O_NOCTTY, 0);
     return descriptor < 0 ? descriptor : open_input(descriptor, NULL, 0, log);
 }
 
 int unspool_log_open_memory(const void *bytes, size_t size, unspool_log **log)
 {
+    *log = NULL;
     return open_input(-1, bytes, size, log);
 }
 
