@@ -116,6 +116,15 @@ static ALWAYS_INLINE bool entry_holds(const _Atomic uint64_t *word, uint64_t val
            LIKELY(load_high(word, last_order) >> 32 == value >> 32);
 }
 
+/* Compares with no ordering and no branch. */
+static ALWAYS_INLINE bool entry_seems_to_hold(const _Atomic uint64_t *word, uint64_t value)
+{
+    uintptr_t difference = load_low(word, memory_order_relaxed) ^ (uintptr_t)value;
+    if (!HOST_IS_64_BIT)
+        difference |= (uintptr_t)((load_high(word, memory_order_relaxed) ^ value) >> 32);
+    return difference == 0;
+}
+
 /* Returns true if the entry holds `key` and is not below `floor`.
  *
  * In halves, the order is the stamp's high, its low, the words, its low and its high. Live stamps
@@ -142,8 +151,7 @@ static ALWAYS_INLINE bool table_probe(const struct cache_table *table, uint64_t 
                                       struct cache_hit *hit)
 {
     const struct cache_entry *ways = table_set(table, key, probe)->ways;
-    bool is_second = (load_high(&ways[1].key, memory_order_relaxed) |
-                      load_low(&ways[1].key, memory_order_relaxed)) == key;
+    bool is_second = entry_seems_to_hold(&ways[1].key, key);
     uintptr_t entry = choose_word(is_second, (uintptr_t)&ways[1], (uintptr_t)&ways[0]);
     return entry_read(pointer_to(entry), key, table->floor, hit);
 }

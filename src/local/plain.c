@@ -43,6 +43,16 @@ static ALWAYS_INLINE bool land_by_record(struct plain_frame *frame, struct cache
     return true;
 }
 
+/* A 32-bit host has too few registers to compare the whole word at once. */
+static ALWAYS_INLINE bool is_usual_with_offset(struct cache_value rule, uint64_t usual,
+                                               uintptr_t offset)
+{
+    if (HOST_IS_64_BIT)
+        return (rule.first & (UNUSUAL_BITS | UINT32_MAX)) == usual + offset;
+    return LIKELY((uint32_t)rule.first == offset) &&
+           LIKELY((uint32_t)((rule.first & UNUSUAL_BITS) >> 32) == (uint32_t)(usual >> 32));
+}
+
 /* Steps without waiting for the rule, if that turns out to be usual and to agree with the hint. */
 static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame *frame,
                                        struct cache_value rule, uint64_t usual, uintptr_t last_slot,
@@ -58,8 +68,7 @@ static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame
     landing->anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
     if (UNLIKELY(words == HINT_NONE))
         return land_by_record(frame, rule, usual, run->walk->bounds, landing);
-    if (UNLIKELY((rule.first & (UNUSUAL_BITS | UINT32_MAX)) !=
-                 usual + (words_to_check * WORD_SIZE - WORD_SIZE)) ||
+    if (UNLIKELY(!is_usual_with_offset(rule, usual, words_to_check * WORD_SIZE - WORD_SIZE)) ||
         UNLIKELY(landing->anchor > last_slot))
         return false;
     landing->pc = load_word(frame->sp - WORD_SIZE + words_to_load * WORD_SIZE);

@@ -8,13 +8,14 @@
 struct thread_state {
     uintptr_t top; /* Of the thread's own stack, or 0 before the first walk. */
     uintptr_t declared_base;
-    uint32_t depth; /* How far below the top it is known to be readable. */
-    uint32_t room;  /* How far below the top it may reach. */
-    uint32_t declared_size;
     bool is_room_final;
     uint8_t memo_pause; /* How many walks are to go without a memo. */
     uint8_t walks;      /* Wraps. */
     uint8_t memo;       /* The number of the memo that it last used, from 1. */
+    /* These come last: on i386, valgrind faults on a read of the byte below the thread pointer. */
+    uint32_t declared_size;
+    uint32_t depth; /* How far below the top it is known to be readable. */
+    uint32_t room;  /* How far below the top it may reach. */
 };
 
 extern __attribute__((visibility("hidden"))) THREAD_LOCAL volatile struct thread_state thread_state;
