@@ -93,17 +93,17 @@ static ALWAYS_INLINE uintptr_t load_low(const _Atomic uint64_t *word, memory_ord
     return atomic_load_explicit((const _Atomic uintptr_t *)(const void *)word, order);
 }
 
-static ALWAYS_INLINE uint64_t load_high(const _Atomic uint64_t *word, memory_order order)
+static ALWAYS_INLINE uint32_t load_high(const _Atomic uint64_t *word, memory_order order)
 {
     const _Atomic uint32_t *halves = (const void *)word;
-    return HOST_IS_64_BIT ? 0 : (uint64_t)atomic_load_explicit(&halves[1], order) << 32;
+    return HOST_IS_64_BIT ? 0 : atomic_load_explicit(&halves[1], order);
 }
 
 /* The high half comes first. */
 static ALWAYS_INLINE uint64_t entry_load(const _Atomic uint64_t *word)
 {
     uint64_t high = load_high(word, memory_order_acquire);
-    return high | load_low(word, memory_order_acquire);
+    return high << 32 | load_low(word, memory_order_acquire);
 }
 
 /* The high half comes last, with `last_order`. */
@@ -113,7 +113,7 @@ static ALWAYS_INLINE bool entry_holds(const _Atomic uint64_t *word, uint64_t val
     if (HOST_IS_64_BIT)
         return load_low(word, last_order) == value;
     return LIKELY(load_low(word, memory_order_acquire) == (uint32_t)value) &&
-           LIKELY(load_high(word, last_order) >> 32 == value >> 32);
+           LIKELY(load_high(word, last_order) == (uint32_t)(value >> 32));
 }
 
 /* Compares with no ordering and no branch. */
@@ -121,7 +121,7 @@ static ALWAYS_INLINE bool entry_seems_to_hold(const _Atomic uint64_t *word, uint
 {
     uintptr_t difference = load_low(word, memory_order_relaxed) ^ (uintptr_t)value;
     if (!HOST_IS_64_BIT)
-        difference |= (uintptr_t)((load_high(word, memory_order_relaxed) ^ value) >> 32);
+        difference |= load_high(word, memory_order_relaxed) ^ (uint32_t)(value >> 32);
     return difference == 0;
 }
 

@@ -207,21 +207,21 @@ int unspool_step(unspool_cursor *cursor)
         UNUSUAL = 0xff & ~(RULE_BASE_IS_FP | RULE_SAVES_UPWARD)
     };
     struct cursor *own = cursor_of(cursor);
-    if (UNLIKELY(own->provenance.is_interrupted || (own->flags & CURSOR_SP_IS_BOUND)))
+    /* A 32-bit host has no registers to spare for a shortcut through 64-bit targets. */
+    if (UNLIKELY(own->provenance.is_interrupted || (own->flags & CURSOR_SP_IS_BOUND) ||
+                 (!HOST_IS_64_BIT && own->memory.word_size > sizeof(uintptr_t))))
         return step_in_general(own);
     const unspool_space *space = own->memory.space;
+    uintptr_t address = (uintptr_t)cursor_lookup_address(own);
     struct cache_table table = cache_view(&space->cache);
-    uint64_t address = cursor_lookup_address(own);
     struct cache_hit hit;
     if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
                  !guard_holds(space, &own->checked, &hit, address, table.floor)))
         return step_in_general(own);
     struct cache_value rule = hit.value;
-    /* A 32-bit host has no registers to spare for a shortcut through 64-bit targets. */
-    bool has_moved =
-        own->memory.word_size == sizeof(uint64_t)
-            ? sizeof(uintptr_t) == sizeof(uint64_t) && step_in_window(own, rule, sizeof(uint64_t))
-            : step_in_window(own, rule, sizeof(uint32_t));
+    bool has_moved = HOST_IS_64_BIT && own->memory.word_size == sizeof(uint64_t)
+                         ? step_in_window(own, rule, sizeof(uint64_t))
+                         : step_in_window(own, rule, sizeof(uint32_t));
     return LIKELY(has_moved) ? 1 : step_in_general(own);
 }
 
