@@ -30,6 +30,13 @@ expect_periods() {
     (($2 > 0 && $(sampled "$1") >= $2)) || fail_with_profile "/$1/ has under $2 periods"
 }
 
+# expect_share REGEX PERCENT: at least so much of the profile matches.
+expect_share() {
+    local all
+    all=$(sampled .)
+    ((all > 0 && 100 * $(sampled "$1") >= $2 * all)) || fail_with_profile "/$1/ has under $2%"
+}
+
 # expect_parts NAME...: at the default 1 kHz, each has a period for every millisecond that it spent,
 # to within 3 points of the whole.
 expect_parts() {
@@ -43,8 +50,9 @@ expect_parts() {
 
 record 0 split -- ./workload
 expect_parts seventy thirty
-expect_periods ';main;(seventy|thirty);churn ' 500
+expect_share ';main;(seventy|thirty);churn ' 80
 text=$("$UNSPOOL" report split)
+expect_match "$text" '(0\.99|1\.[01].). s of CPU time, 1 thread in 1 process'
 seconds=$(awk -v periods="$(sampled .)" 'BEGIN { printf "%.3f", periods / 1000 }')
 expect_match "$text" " $seconds s of CPU time, 1 thread in 1 process"
 expect_match "$text" '^100.0% of stacks are complete$'
@@ -59,7 +67,7 @@ while time.process_time() < 1.5:
     text = json.dumps([{"n": str(decimal.Decimal(i) / 7)} for i in range(3000)])
     re.findall(r"\d+", zlib.decompress(zlib.compress(text.encode())).decode())'
 # Its main is a tail call of Py_BytesMain.
-expect_periods ';Py_BytesMain[; ]' $((($(sampled .) * 99 + 99) / 100))
+expect_share ';Py_BytesMain;' 99
 
 # Five equal parts, in threads, a child and an exec that end in every rude way.
 record 137 family -- ./workload family
@@ -68,17 +76,20 @@ expect_parts in_thread in_c11_thread in_child before_exec after_exec
 # The parts last 150, 300 and 150 ms.
 record 0 handler -- ./workload handler
 expect_periods ';thirty' 135
+expect_share thirty 90
 record 0 sleep --clock wall -F 500 -- ./workload sleep
 expect_periods ';asleep;' 135
+expect_share ';asleep;' 50
 record 0 headless -F 20 -- ./workload orphan
 expect_periods ';outlive;thirty' 2
+expect_share ';outlive;thirty' 90
 
 if [[ $HOST_ARCH == x86_64 ]]; then
     $CC -O2 -I"$SRCDIR/include" "$SRCDIR/tests/trace/generated_x86_64.c" -o generated \
         -L"$BUILDDIR/.libs" -Wl,-rpath,"$BUILDDIR/.libs" -lunspool
     record 0 tiers -- ./generated
     expect_parts first_tier second_tier
-    expect_periods ';main;(first|second)_tier ' 200
+    expect_share ';main;(first|second)_tier ' 80
 fi
 
 # The command keeps its input, output and exit code.
