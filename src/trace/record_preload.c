@@ -40,12 +40,13 @@ enum {
 };
 
 typedef void signal_handler(int, siginfo_t *, void *);
+typedef int mask_changer(int, const sigset_t *, sigset_t *);
 
 static struct {
     int (*sigaction)(int, const struct sigaction *, struct sigaction *);
     sighandler_t (*signal)(int, sighandler_t);
-    int (*sigprocmask)(int, const sigset_t *, sigset_t *);
-    int (*pthread_sigmask)(int, const sigset_t *, sigset_t *);
+    mask_changer *sigprocmask;
+    mask_changer *pthread_sigmask;
     int (*sigwaitinfo)(const sigset_t *, siginfo_t *);
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
     int (*thrd_create)(thrd_t *, thrd_start_t, void *);
@@ -266,29 +267,26 @@ INTERPOSED sighandler_t signal(int number, sighandler_t handler)
     return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-/* Threads often block every signal. Ours is left out, unless the program catches it
- * too. Returns `set`, or `copy` after filling it in. */
-static const sigset_t *without_ours(const sigset_t *set, sigset_t *copy)
+/* Worker threads often block every signal. Ours stays open, unless the program catches it too. */
+static int change_mask(mask_changer *change, int how, const sigset_t *set, sigset_t *old)
 {
-    if (!set || !sampler.process || atomic_load(&sampler.program_handler))
-        return set;
-    *copy = *set;
-    sigdelset(copy, SAMPLE_SIGNAL);
-    return copy;
+    if (!set || how == SIG_UNBLOCK || !sampler.process || atomic_load(&sampler.program_handler))
+        return change(how, set, old);
+    sigset_t others = *set;
+    sigdelset(&others, SAMPLE_SIGNAL);
+    return change(how, &others, old);
 }
 
 INTERPOSED int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
-    sigset_t copy;
     set_up();
-    return real.sigprocmask(how, how == SIG_UNBLOCK ? set : without_ours(set, &copy), old);
+    return change_mask(real.sigprocmask, how, set, old);
 }
 
 INTERPOSED int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
-    sigset_t copy;
     set_up();
-    return real.pthread_sigmask(how, how == SIG_UNBLOCK ? set : without_ours(set, &copy), old);
+    return change_mask(real.pthread_sigmask, how, set, old);
 }
 
 static int wait_past_ours(const sigset_t *set, siginfo_t *info)
