@@ -1,0 +1,45 @@
+/* Infers the row at an address from the instructions around it. doc/inference.md has the method. */
+#ifndef UNSPOOL_INFER_INFER_H
+#define UNSPOOL_INFER_INFER_H
+
+#include "base/source.h"
+#include "cfi/row.h"
+
+enum {
+    INFERRED_RULES_LIMIT = 20 /* Room for any inferred row. */
+};
+
+struct infer_request {
+    const struct arch *arch;
+    const struct source *memory;
+    uint64_t code_start; /* Nothing outside these two is read. */
+    uint64_t code_end;
+    uint64_t pc;     /* Without the bits that choose an instruction set. */
+    bool knows_mode; /* If not, those bits are guessed. */
+    uint8_t mode;
+    uint64_t module_entry;   /* Where the module starts a process, or 0. */
+    uint64_t function_start; /* Or 0, if no table tells. */
+    bool avoids_fp; /* Only a path from the start is read, for a row that needs no register but the
+                       sp. */
+    /* Unless 0, a guess at the return address. If a direct call is before it, only a path from that
+     * call's target is read. */
+    uint64_t guessed_return;
+    bool is_generated; /* The code may not be laid out as a compiler's is, so it is only read
+                          forward. */
+    bool is_brief;     /* A frame record is at hand, so only a nearby exit is worth finding. */
+    bool is_return;    /* A call has yet to return to the pc, and may never. */
+};
+
+enum inferred {
+    INFERRED_NOTHING,
+    INFERRED_RECORD, /* There is no row, but the frame pointer points to the function's record. */
+    INFERRED_GUESS,  /* Nothing shows that the function has a frame. */
+    INFERRED_LIKELY
+};
+
+/* Fills a row whose `rules` and `capacity` are set. It says nothing of floating-point registers.
+ * The work is bounded. Async-signal-safe if
+ * the memory is. */
+enum inferred infer_row(const struct infer_request *request, struct cfi_row *row);
+
+#endif
