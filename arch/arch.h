@@ -3,6 +3,9 @@
 #ifndef UNSPOOL_ARCH_ARCH_H
 #define UNSPOOL_ARCH_ARCH_H
 
+#include "order.h"
+#include "unspool/arch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,8 +18,8 @@ enum {
     SLOT_SP,
     SLOT_FP,
     SLOT_LINK,             /* Unused where calls push the return address. */
-    SLOT_FIRST_SAVED,      /* The other callee-saved integer registers, at most 12. */
-    SLOT_FIRST_FLOAT = 16, /* Callee-saved floating-point registers, at most 12. */
+    SLOT_FIRST_SAVED,      /* The first 12 of the other callee-saved integer registers. */
+    SLOT_FIRST_FLOAT = 16, /* The floating-point registers, and then any integers that are left. */
     SLOT_LIMIT = 44, /* Scratch registers take any slot from SLOT_FIRST_SAVED on that is left. */
     SLOT_NONE = SLOT_LIMIT /* Asks a host for the description's `machine_column`. */
 };
@@ -50,6 +53,22 @@ struct trampoline {
     uint8_t position;       /* The offset of the pc in `code`. */
     int16_t context_offset; /* From the stack pointer to where a ucontext_t starts, or would. */
     bool is_exit;           /* It ends the thread instead, so its frame is the outermost. */
+    int16_t signal_offset;  /* For late faults with no siginfo_t: from there to the number. */
+};
+
+/* The walk's view of a stack, and its way to read a number there, which returns 0 if it can. */
+struct memory;
+typedef int memory_loader(struct memory *memory, uint64_t address, size_t size, uint64_t *value);
+
+/* Faults at which the CPU leaves the pc after the instruction, and so perhaps past the function. */
+struct late_faults {
+    uint32_t signals;    /* A bit for each, by number. */
+    int16_t info_offset; /* From a signal's ucontext_t to its siginfo_t. */
+    uint8_t trap[4];     /* What compilers emit for a trap from which no path goes on. */
+    /* Tells whether the signal whose ucontext_t is at `context` came from the instruction before
+     * `pc`. `signal_offset` is that of the frame's trampoline, or 0. */
+    bool (*is_past_fault)(memory_loader *load, struct memory *memory, uint64_t context,
+                          int signal_offset, uint64_t pc);
 };
 
 /* Code with no true CFI, at which a C library's swapcontext leaves the saved pc. It only returns,
@@ -60,13 +79,30 @@ struct switch_stub {
     uint8_t return_slot;
 };
 
-/* A frame record, as offsets in words from the register that points to it. */
+/* A frame record, as offsets in words from the register that points to it. If that register is the
+ * stack pointer, the record is a back chain: the word there is the caller's stack pointer, and the
+ * return address counts from that. */
 struct frame_record {
     uint8_t slot; /* That register. */
     int8_t previous;
     int8_t return_address;
     int8_t cfa;
     bool cfa_is_exact; /* False if the record may sit anywhere in its frame. */
+    bool is_mandatory; /* The ABI makes every function that calls another keep one. */
+};
+
+enum {
+    UNTRACKED_TOC = 15, /* The index of the TOC pointer's home, after those of the columns. */
+    UNTRACKED_HOMES
+};
+
+/* Registers that a resumed frame needs, but for which there is no slot. */
+struct untracked_registers {
+    uint8_t columns[UNTRACKED_TOC]; /* The DWARF numbers of those that CFI describes. */
+    /* No CFI describes the TOC pointer. This instruction loads it from the frame after a call. */
+    uint32_t toc_reload;
+    uint8_t toc_stack_offset;
+    uint16_t toc_context_offset; /* In a ucontext_t. */
 };
 
 enum {
@@ -75,10 +111,13 @@ enum {
     REGISTER_NAME_SIZE = 16
 };
 
+struct decoder;
+
 struct arch {
     char name[12];
     uint16_t machine; /* ELF's e_machine. */
     uint8_t word_size;
+    enum byte_order order;
 
     const uint8_t *slots; /* PRESENT(slot), by DWARF number. */
     uint16_t slots_count;
@@ -91,18 +130,25 @@ struct arch {
     uint16_t first_float_column;
     /* The DWARF number of a constant that has no slot, and that only the CPU can give. Or 0. */
     uint16_t machine_column;
+    const struct untracked_registers *untracked; /* May be NULL. */
 
-    /* The state at a function's first instruction: the CFA is the stack pointer plus `call_pushes`.
-     * The return address is what was pushed or, if nothing was, in SLOT_LINK. */
+    /* The state at a function's first instruction: the caller's stack pointer is ours plus
+     * `call_pushes`. The return address is what was pushed or, if nothing was, in SLOT_LINK. */
     uint8_t call_pushes;
     uint16_t return_column;
-    uint8_t red_zone; /* Bytes below the stack pointer that a signal leaves alone. */
+    uint16_t red_zone; /* Bytes below the stack pointer that a signal leaves alone. */
+    /* Bytes above a caller's stack pointer in which its callee may save the return address. */
+    uint8_t linkage_size;
+    uint8_t cfa_bias; /* From the caller's stack pointer up to the CFA. */
 
     /* The bits of a return address that are address, not signature, unless the target says. */
     uint64_t return_address_mask;
     /* The low bits of a pc that choose an instruction set. They stay in the pc, but are not part of
      * the lookup address or of a function symbol's value. */
     uint8_t mode_bits;
+    /* An interrupted pc lacks those bits. They apply if the register in this slot has this flag. */
+    uint8_t mode_slot;
+    uint8_t mode_flag;
 
     const struct register_layout *signal_context;    /* A ucontext_t from the kernel. */
     const struct register_layout *suspended_context; /* One from getcontext or swapcontext. */
@@ -118,11 +164,15 @@ struct arch {
 
     const struct trampoline *trampolines;
     uint8_t trampolines_count;
+    const struct late_faults *late_faults;    /* May be NULL. */
     const struct frame_record *frame_records; /* The likeliest first. */
     uint8_t frame_records_count;
 
     /* The type of the program header that locates .ARM.exidx, or 0. */
     uint32_t exidx_segment;
+
+    /* For inferring rows from instructions. May be NULL. */
+    const struct decoder *decoder;
 
     /* Returns how many LEB128 operands follow an opcode from DW_CFA's vendor range that is defined
      * here and leaves the rules as they are, or -1 for any other. May be NULL. */
@@ -139,6 +189,7 @@ struct capture {
     uintptr_t words[SLOT_FIRST_FLOAT]; /* By slot: the pc, the sp and the callee-saved ones. */
     uint64_t floats[12];               /* By slot, from SLOT_FIRST_FLOAT. */
     uintptr_t shadow_stack;            /* The hardware shadow stack's pointer at entry, or 0. */
+    uint64_t more[];                   /* The slots after those, if any is callee-saved. */
 };
 
 extern const struct arch arch_x86_64;
@@ -146,14 +197,33 @@ extern const struct arch arch_i386;
 extern const struct arch arch_aarch64;
 extern const struct arch arch_arm;
 extern const struct arch arch_riscv64;
+extern const struct arch arch_ppc64le;
+extern const struct arch arch_s390x;
 
 /* Returns the description for an ELF machine number, or NULL. */
 const struct arch *arch_for_machine(unsigned machine);
+
+/* Tells whether an ABI's function symbols point at descriptors and not at code, so that not even
+ * the names in its files can be trusted. Of those that share a machine number with a port, only
+ * big-endian PowerPC64 does. */
+static inline bool arch_has_function_descriptors(unsigned machine, enum byte_order order)
+{
+    return machine == UNSPOOL_ARCH_PPC64LE && order == ORDER_BIG;
+}
 
 /* Returns the slot of a DWARF register, or -1 if it is not tracked. */
 static inline int arch_slot(const struct arch *arch, uint64_t number)
 {
     return number < arch->slots_count ? arch->slots[number] - 1 : -1;
+}
+
+/* Returns the first DWARF number of a slot, or `slots_count` if it has none. */
+static inline unsigned arch_column(const struct arch *arch, unsigned slot)
+{
+    unsigned column = 0;
+    while (column < arch->slots_count && arch->slots[column] != PRESENT(slot))
+        column++;
+    return column;
 }
 
 /* Returns the usual DWARF number of a register that may have another. */
@@ -182,6 +252,11 @@ static inline size_t arch_context_offset(const struct arch *arch,
     uint64_t header;
     memcpy(&header, (const char *)context + layout->header, sizeof header);
     return offset + layout->floats_shift(header);
+}
+
+static inline bool arch_reports_late(const struct arch *arch, uint64_t signal)
+{
+    return arch->late_faults && signal < 32 && (arch->late_faults->signals >> signal & 1);
 }
 
 /* Returns how many bytes a saved register takes. */

@@ -31,7 +31,7 @@ enum compat_register_kind {
 };
 
 struct compat_register {
-    char name[9];
+    char name[14];
     uint8_t kind;
     int16_t number;          /* As unspool/arch.h names it. */
     uint16_t context_offset; /* For COMPAT_INTEGER. */
@@ -46,6 +46,11 @@ struct compat_habits {
     bool marks_interrupted_frame;
     /* unw_get_proc_info calls code without tables a function of one byte. */
     bool describes_unknown_code;
+    /* Where there are two instruction sets, NT_PRSTATUS and a signal frame both have a status word
+     * after the pc. These are its flag for the set whose addresses are odd, and the bits that a
+     * jump clears. */
+    uint32_t odd_set_flag;
+    uint32_t sequence_bits;
 };
 
 extern const struct compat_habits compat_habits;

@@ -17,6 +17,10 @@ const struct arch *arch_for_machine(unsigned machine)
         return &arch_arm;
     case UNSPOOL_ARCH_RISCV64:
         return &arch_riscv64;
+    case UNSPOOL_ARCH_PPC64LE:
+        return &arch_ppc64le;
+    case UNSPOOL_ARCH_S390X:
+        return &arch_s390x;
     default:
         return NULL;
     }

@@ -3,12 +3,16 @@
 #
 # Usage: awk -v folder=DIR -v version=V -f api-manual.awk HEADER...
 
-# Keeps text from reading as a troff request or escape.
-function literal(text) {
-    gsub(/\\/, "\\\\e", text)
-    gsub(/-/, "\\\\-", text)
-    sub(/^[.']/, "\\\\\\&&", text)
-    return text
+# Keeps text from reading as a troff request or escape. Awks disagree on a backslash in the
+# replacement of sub(), so none is used there.
+function literal(text,    result, found) {
+    while (match(text, /[-\\]/)) {
+        found = substr(text, RSTART, 1)
+        result = result substr(text, 1, RSTART - 1) "\\" (found == "-" ? "-" : "e")
+        text = substr(text, RSTART + 1)
+    }
+    text = result text
+    return (text ~ /^[.']/ ? "\\&" : "") text
 }
 
 function prose(text,    result, word) {

@@ -1,11 +1,12 @@
 # What a release holds beyond the compiled code.
 
+PREFIX_SYMBOLS = NM='$(NM)' OBJCOPY='$(OBJCOPY)' AR='$(AR)' COMPILE='$(CC) $(CFLAGS)' \
+	$(SHELL) $(srcdir)/build-aux/prefix-symbols
+
 noinst_DATA += static/libunspool.a
 CLEAN_DIRS += static
 static/libunspool.a: libinternal.la build-aux/prefix-symbols
-	$(AM_V_GEN)$(MKDIR_P) static && NM='$(NM)' OBJCOPY='$(OBJCOPY)' AR='$(AR)' \
-		COMPILE='$(CC) $(CFLAGS)' \
-		$(SHELL) $(srcdir)/build-aux/prefix-symbols .libs/libinternal.a $@
+	$(AM_V_GEN)$(MKDIR_P) static && $(PREFIX_SYMBOLS) .libs/libinternal.a $@
 
 INSTALL_EXEC_HOOKS += install-static-library
 install-static-library: static/libunspool.a

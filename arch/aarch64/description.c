@@ -1,5 +1,6 @@
 /* AArch64, from AADWARF64 (section 4.1), AAPCS64 and the kernel's sigcontext and user_pt_regs. */
 #include "arch.h"
+#include "decoder.h"
 #include "instruction.h"
 
 #include <elf.h>
@@ -125,6 +126,7 @@ const struct arch arch_aarch64 = {
     .name = "aarch64",
     .machine = EM_AARCH64,
     .word_size = 8,
+    .order = ORDER_LITTLE,
     .slots = slots,
     .slots_count = COUNT_OF(slots),
     .register_names = register_names,
@@ -149,6 +151,7 @@ const struct arch arch_aarch64 = {
     .frame_records = &frame_record,
     .frame_records_count = 1,
     .vendor_operands = vendor_operands,
+    .decoder = &decoder_aarch64,
     .follows_call = follows_call,
     .lacks_frame = lacks_frame,
 };

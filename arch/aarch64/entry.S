@@ -52,9 +52,10 @@ begin_function \name
 end_function \name
 .endm
 
-    .hidden local_start_cursor, local_backtrace
+    .hidden local_start_cursor, local_backtrace, local_seek_context, local_seek_context_from_here
     capturing unspool_cursor_init, local_start_cursor, x1
     capturing unspool_backtrace, local_backtrace, x4
+    capturing local_seek_context_from_here, local_seek_context, x1
 
     .hidden host_jump
 begin_function host_jump

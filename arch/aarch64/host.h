@@ -2,18 +2,16 @@
 #ifndef UNSPOOL_ARCH_HOST_H
 #define UNSPOOL_ARCH_HOST_H
 
+#ifndef __aarch64__
+#error "the compiler is for another CPU"
+#endif
+
 #include "arch.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
 
 #define HOST_ARCH arch_aarch64
-
-/* The description's `mode_bits`, as a constant for the backtrace loop. */
-#define HOST_MODE_BITS 0
-
-/* Whether a call pushes the return address, which puts it just below the CFA. */
-#define HOST_CALL_PUSHES false
 
 /* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
 static inline long host_system_call(long number, long a, long b, long c, long d, long e, long f)
@@ -33,6 +31,7 @@ static inline long host_system_call(long number, long a, long b, long c, long d,
 }
 
 /* Returns the bits of a return address that are address, not signature, in this process. */
+#define host_return_address_mask host_return_address_mask
 static inline uintptr_t host_return_address_mask(void)
 {
     /* xpaclri fills the signature field with copies of bit 55, whichever key signed it. It is
@@ -43,6 +42,7 @@ static inline uintptr_t host_return_address_mask(void)
 }
 
 /* Reads the description's one constant, VG. Returns false if this CPU has no SVE. */
+#define host_read_constant host_read_constant
 static inline bool host_read_constant(unsigned slot, uint64_t *value)
 {
     (void)slot;
@@ -57,8 +57,10 @@ static inline bool host_read_constant(unsigned slot, uint64_t *value)
 }
 
 /* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
-static inline void host_redirect_context(void *context)
+#define host_redirect_context host_redirect_context
+static inline void host_redirect_context(void *context, const uint64_t homes[UNTRACKED_HOMES])
 {
+    (void)homes;
     enum {
         PSTATE_WORD = 56,
         BRANCH_TYPE = 3 << 10
@@ -107,5 +109,7 @@ static inline _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintp
     host_turn_za_off();
     host_jump(words);
 }
+
+#include "host_defaults.h"
 
 #endif

@@ -29,7 +29,8 @@ const struct compat_register compat_registers[] = {
 #define IN_THREAD(n) [n] = (4 * (n))
 const int _UPT_reg_offset[] = {EACH_OF_16(IN_THREAD)};
 
-const struct compat_habits compat_habits = {0};
+/* CPSR's T and IT bits. */
+const struct compat_habits compat_habits = {.odd_set_flag = 0x20, .sequence_bits = 0x0600fc00};
 
 enum {
     SAVED_FLOATS = 8

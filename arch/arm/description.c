@@ -1,5 +1,6 @@
 /* 32-bit ARM and Thumb, from AADWARF32 (section 4.1), AAPCS and the kernel's sigframe. */
 #include "arch.h"
+#include "decoder.h"
 #include "instruction.h"
 
 #include <elf.h>
@@ -20,6 +21,8 @@ enum {
 };
 
 #define D(number) (SLOT_FIRST_FLOAT + (number)-8) /* d8 to d15 */
+
+#define CPSR (D(15) + 1) /* It has no DWARF number. */
 
 /* Each of these applies `ENTRY` to the slot and the number of every register of a kind. */
 /* clang-format off */
@@ -59,7 +62,7 @@ static unsigned skip_iwmmxt(uint64_t header)
 #define SIGNAL_D(slot, number) [slot] = PRESENT(232 + 8 + 8 * (number))
 static const struct register_layout signal_context = {
     .size = 232 + 8 + 8 * 16,
-    .offsets = {INTEGERS(CONTEXT_R), FLOATS(SIGNAL_D)},
+    .offsets = {INTEGERS(CONTEXT_R), CONTEXT_R(CPSR, 16), FLOATS(SIGNAL_D)},
     .floats_shift = skip_iwmmxt,
     .header = 232,
 };
@@ -73,8 +76,8 @@ static const struct register_layout suspended_context = {
 
 #define USER_R(slot, number) [slot] = PRESENT(4 * (number))
 static const struct register_layout thread_registers = {
-    .size = 4 * 16,
-    .offsets = {INTEGERS(USER_R)},
+    .size = 4 * 17,
+    .offsets = {INTEGERS(USER_R), USER_R(CPSR, 16)},
 };
 
 #define USER_D(slot, number) [slot] = PRESENT(8 * (number))
@@ -165,6 +168,7 @@ const struct arch arch_arm = {
     .name = "arm",
     .machine = EM_ARM,
     .word_size = 4,
+    .order = ORDER_LITTLE,
     .slots = slots,
     .slots_count = COUNT_OF(slots),
     .register_names = register_names,
@@ -175,6 +179,8 @@ const struct arch arch_arm = {
     .return_column = 14,
     .return_address_mask = UINT32_MAX,
     .mode_bits = 1,
+    .mode_slot = CPSR,
+    .mode_flag = 0x20,
     .signal_context = &signal_context,
     .suspended_context = &suspended_context,
     .thread_registers = &thread_registers,
@@ -185,6 +191,7 @@ const struct arch arch_arm = {
     .frame_records = frame_records,
     .frame_records_count = COUNT_OF(frame_records),
     .exidx_segment = PT_ARM_EXIDX,
+    .decoder = &decoder_arm,
     .follows_call = follows_call,
     .lacks_frame = lacks_frame,
 };

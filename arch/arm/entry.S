@@ -7,6 +7,10 @@
     .syntax unified
     .arm
 
+/* ARM's libraries have no other tables, so every static link takes this source of rules. */
+    .hidden exidx_source
+    .globl exidx_source
+
 /* struct capture, in arch.h, above one stacked argument. The size keeps the stack aligned. */
 #define WORD(slot) (8 + 4 * (slot))
 #define FLOATS (8 + 64)
@@ -51,9 +55,10 @@ begin_function \name
 end_function \name
 .endm
 
-    .hidden local_start_cursor, local_backtrace
+    .hidden local_start_cursor, local_backtrace, local_seek_context, local_seek_context_from_here
     capturing unspool_cursor_init, local_start_cursor, 1
     capturing unspool_backtrace, local_backtrace, 4
+    capturing local_seek_context_from_here, local_seek_context, 1
 
     .hidden host_resume
 begin_function host_resume

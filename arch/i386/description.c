@@ -1,5 +1,6 @@
 /* i386, from the System V psABI (table 2.14) and the kernel's sigframe and user_regs. */
 #include "arch.h"
+#include "decoder.h"
 #include "x86/call.h"
 
 #include <elf.h>
@@ -73,6 +74,7 @@ const struct arch arch_i386 = {
     .name = "i386",
     .machine = EM_386,
     .word_size = 4,
+    .order = ORDER_LITTLE,
     .slots = slots,
     .slots_count = COUNT_OF(slots),
     .register_names = register_names,
@@ -88,6 +90,7 @@ const struct arch arch_i386 = {
     .trampolines_count = COUNT_OF(trampolines),
     .frame_records = &frame_record,
     .frame_records_count = 1,
+    .decoder = &decoder_i386,
     .follows_call = x86_follows_call,
     .lacks_frame = x86_lacks_frame,
 };

@@ -1,5 +1,6 @@
 /* RISC-V 64, from its psABI ("DWARF Register Numbers") and the kernel's sigcontext. */
 #include "arch.h"
+#include "decoder.h"
 #include "instruction.h"
 
 #include <elf.h>
@@ -96,6 +97,7 @@ const struct arch arch_riscv64 = {
     .name = "riscv64",
     .machine = EM_RISCV,
     .word_size = 8,
+    .order = ORDER_LITTLE,
     .slots = slots,
     .slots_count = COUNT_OF(slots),
     .register_names = register_names,
@@ -114,6 +116,7 @@ const struct arch arch_riscv64 = {
     .trampolines_count = COUNT_OF(trampolines),
     .frame_records = &frame_record,
     .frame_records_count = 1,
+    .decoder = &decoder_riscv64,
     .follows_call = follows_call,
     .lacks_frame = lacks_frame,
 };

@@ -34,9 +34,10 @@ begin_function \name
 end_function \name
 .endm
 
-    .hidden local_start_cursor, local_backtrace
+    .hidden local_start_cursor, local_backtrace, local_seek_context, local_seek_context_from_here
     capturing unspool_cursor_init, local_start_cursor, a1
     capturing unspool_backtrace, local_backtrace, a4
+    capturing local_seek_context_from_here, local_seek_context, a1
 
 #define T1 6 /* Its DWARF number. */
 

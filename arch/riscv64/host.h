@@ -2,17 +2,15 @@
 #ifndef UNSPOOL_ARCH_HOST_H
 #define UNSPOOL_ARCH_HOST_H
 
+#ifndef __riscv
+#error "the compiler is for another CPU"
+#endif
+
 #include "arch.h"
 
 #include <sys/auxv.h>
 
 #define HOST_ARCH arch_riscv64
-
-/* The description's `mode_bits`, as a constant for the backtrace loop. */
-#define HOST_MODE_BITS 0
-
-/* Whether a call pushes the return address, which puts it just below the CFA. */
-#define HOST_CALL_PUSHES false
 
 /* Makes a system call. Returns its result, or a negative errno; errno itself is left alone. */
 static inline long host_system_call(long number, long a, long b, long c, long d, long e, long f)
@@ -31,13 +29,8 @@ static inline long host_system_call(long number, long a, long b, long c, long d,
     return a0;
 }
 
-/* Returns the bits of a return address that are address, not signature, in this process. */
-static inline uintptr_t host_return_address_mask(void)
-{
-    return UINTPTR_MAX;
-}
-
 /* Reads the description's `machine_column`, vlenb. Returns false if this CPU has no vectors. */
+#define host_read_constant host_read_constant
 static inline bool host_read_constant(unsigned slot, uint64_t *value)
 {
     (void)slot;
@@ -49,14 +42,10 @@ static inline bool host_read_constant(unsigned slot, uint64_t *value)
     return true;
 }
 
-/* Fits the rest of a signal's ucontext_t to a pc that has been changed to a return address. */
-static inline void host_redirect_context(void *context)
-{
-    (void)context;
-}
-
 /* Loads the tracked registers from `words`, by slot, and so jumps. It spoils t1 and t2, and leaves
  * gp and tp, which no frame changes. `shadow_stack` is ignored. */
 _Noreturn void host_resume(const uint64_t words[SLOT_LIMIT], uintptr_t shadow_stack);
+
+#include "host_defaults.h"
 
 #endif

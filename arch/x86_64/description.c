@@ -1,5 +1,6 @@
 /* x86-64, from the System V psABI (figure 3.36) and the kernel's sigcontext and user_regs. */
 #include "arch.h"
+#include "decoder.h"
 #include "x86/call.h"
 
 #include <elf.h>
@@ -86,6 +87,7 @@ const struct arch arch_x86_64 = {
     .name = "x86-64",
     .machine = EM_X86_64,
     .word_size = 8,
+    .order = ORDER_LITTLE,
     .slots = slots,
     .slots_count = COUNT_OF(slots),
     .register_names = register_names,
@@ -102,6 +104,7 @@ const struct arch arch_x86_64 = {
     .trampolines_count = COUNT_OF(trampolines),
     .frame_records = &frame_record,
     .frame_records_count = 1,
+    .decoder = &decoder_x86_64,
     .follows_call = x86_follows_call,
     .lacks_frame = x86_lacks_frame,
 };

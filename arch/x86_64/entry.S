@@ -35,9 +35,10 @@ begin_function \name
 end_function \name
 .endm
 
-    .hidden local_start_cursor, local_backtrace
+    .hidden local_start_cursor, local_backtrace, local_seek_context, local_seek_context_from_here
     capturing unspool_cursor_init, local_start_cursor, %rsi
     capturing unspool_backtrace, local_backtrace, %r8
+    capturing local_seek_context_from_here, local_seek_context, %rsi
 
 #define R11 11 /* Its DWARF number. */
 

@@ -5,4 +5,7 @@
 /* The number of registers in a struct _Unwind_Context: one more than DWARF_FRAME_REGISTERS. */
 #define LIBGCC_COLUMNS 18
 
+/* The description's `cfa_bias`. */
+#define LIBGCC_CFA_BIAS 0
+
 #endif

@@ -1,72 +1,70 @@
-/* A cache of your own: a table for each thread, so that threads share no cache lines.
+/* A cache of your own, kept in a file so that each run warms the next.
  *
- * The callbacks run inside walks, and a signal handler's walk can interrupt them. So they take no
- * lock and allocate nothing, and a flag keeps a handler away from an entry that is in use. */
-#include <signal.h>
+ * Its keys stand for a build ID and an offset, so its rules are good in any process. Each has a
+ * checksum, so the callbacks need no lock: a torn rule, or another key's, is only a miss.
+ *
+ * Usage: custom_cache [FILE] */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unspool.h>
 
 enum {
-    ENTRIES = 1021
+    ENTRIES = 4093,
+    WORDS = sizeof(unspool_rule) / sizeof(uint64_t)
 };
 
-static _Thread_local struct entry {
-    uint64_t key;
-    unspool_rule rule;
-} table[ENTRIES];
-static _Thread_local volatile sig_atomic_t busy;
-static _Thread_local unsigned hits;
-
-static bool table_enter(void)
-{
-    if (busy)
-        return false;
-    busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
-}
-
-static void table_leave(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    busy = 0;
-}
+static _Atomic uint64_t table[ENTRIES][WORDS];
 
 static bool table_get(void *data, uint64_t key, unspool_rule *rule)
 {
     (void)data;
-    if (!table_enter())
-        return false;
-    bool found = key != 0 && table[key % ENTRIES].key == key;
-    *rule = table[key % ENTRIES].rule;
-    hits += found;
-    table_leave();
-    return found;
+    for (int i = 0; i < WORDS; i++)
+        rule->opaque[i] = atomic_load_explicit(&table[key % ENTRIES][i], memory_order_relaxed);
+    return true;
 }
 
 static void table_put(void *data, uint64_t key, const unspool_rule *rule)
 {
     (void)data;
-    if (!table_enter())
-        return; /* A cache may drop whatever it likes. */
-    table[key % ENTRIES] = (struct entry){key, *rule};
-    table_leave();
+    for (int i = 0; i < WORDS; i++)
+        atomic_store_explicit(&table[key % ENTRIES][i], rule->opaque[i], memory_order_relaxed);
 }
 
-int main(void)
+/* The file is copied, since a mapping of it would fault if another process cut it short. */
+static void load(const char *path)
 {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return;
+    if (fread(table, sizeof table, 1, file) != 1)
+        fprintf(stderr, "%s is incomplete, so some rules will be computed again\n", path);
+    fclose(file);
+}
+
+static bool save(const char *path)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file)
+        return false;
+    bool is_written = fwrite(table, sizeof table, 1, file) == 1;
+    return fclose(file) == 0 && is_written;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        load(argv[1]);
     unspool_space *space = unspool_space_local();
     unspool_cache cache = {.size = sizeof cache, .get = table_get, .put = table_put};
-    if (unspool_cache_set(space, &cache) < 0)
+    if (unspool_cache_set_by_build_id(space, &cache) < 0)
         return 1;
 
     void *pcs[64];
-    for (int i = 0; i < 1000; i++)
-        unspool_backtrace(pcs, 64, 0, NULL);
+    size_t count = unspool_backtrace(pcs, 64, 0, NULL);
 
     unspool_cache_counters counters;
     unspool_cache_get_counters(space, &counters);
-    printf("%u hits, %u misses\n", hits, (unsigned)counters.misses);
-    return hits == 0;
+    printf("%zu frames, %u of them read from the unwind tables\n", count,
+           (unsigned)counters.misses);
+    return argc > 1 && !save(argv[1]);
 }

@@ -13,8 +13,8 @@ extern "C" {
 
 /* The release whose structures these are. */
 #define UNW_VERSION_MAJOR 1
-#define UNW_VERSION_MINOR 6
-#define UNW_VERSION_EXTRA 2
+#define UNW_VERSION_MINOR 8
+#define UNW_VERSION_EXTRA 3
 #define UNW_VERSION_CODE(major, minor) ((major) << 16 | (minor))
 #define UNW_VERSION UNW_VERSION_CODE(UNW_VERSION_MAJOR, UNW_VERSION_MINOR)
 
@@ -67,6 +67,7 @@ extern "C" {
 #define unw_getcontext(context) unw_tdep_getcontext(context)
 #define unw_is_fpreg(number) unw_tdep_is_fpreg(number)
 
+#define UNW_WORD_MAX UINTPTR_MAX
 #define UNW_NUM_EH_REGS UNW_TDEP_NUM_EH_REGS
 #define UNW_PI_FLAG_FIRST_TDEP_BIT 16
 #define UNW_PI_FLAG_DEBUG_FRAME 32
@@ -143,6 +144,13 @@ typedef struct unw_accessors {
     int (*resume)(unw_addr_space_t space, unw_cursor_t *cursor, void *argument);
     int (*get_proc_name)(unw_addr_space_t space, unw_word_t address, char *name, size_t size,
                          unw_word_t *offset, void *argument);
+
+    /* Programs built for releases before 1.8 lack these three. The last two are never called. */
+    int (*get_elf_filename)(unw_addr_space_t space, unw_word_t address, char *path, size_t size,
+                            unw_word_t *offset, void *argument);
+    int (*get_proc_ip_range)(unw_addr_space_t space, unw_word_t address, unw_word_t *start,
+                             unw_word_t *end, void *argument);
+    unw_word_t (*ptrauth_insn_mask)(unw_addr_space_t space, void *argument);
 } unw_accessors_t;
 
 typedef enum unw_save_loc_type {
@@ -239,7 +247,7 @@ int unw_reg_states_iterate(unw_cursor_t *cursor, unw_reg_states_callback visit, 
 /* As unw_step, but by a row from unw_reg_states_iterate. */
 int unw_apply_reg_state(unw_cursor_t *cursor, void *state);
 
-/* Makes a space from a copy of `*accessors`. `byte_order` is 0 or __LITTLE_ENDIAN. Returns NULL on
+/* Makes a space from a copy of `*accessors`. `byte_order` is 0 or the host's. Returns NULL on
  * failure. Not async-signal-safe. */
 unw_addr_space_t unw_create_addr_space(unw_accessors_t *accessors, int byte_order);
 

@@ -10,8 +10,11 @@ extern "C" {
 
 struct UCD_info;
 
-/* For unw_create_addr_space. */
-extern unw_accessors_t _UCD_accessors;
+/* For unw_create_addr_space.
+ * The symbol keeps the size that it had before 1.8, so that the loader does not warn older
+ * programs. Being weak spares a position-independent program a copy of it, which would be too
+ * short. */
+extern unw_accessors_t _UCD_accessors __attribute__((weak));
 
 /* Opens a core of this architecture and selects its first thread. Returns the argument of
  * unw_init_remote, or NULL. */

@@ -9,11 +9,12 @@ extern "C" {
 /* Which member of a unw_dyn_info_t's union is in use. A table is sorted pairs of int32_t: where a
  * function starts and where its .eh_frame FDE is, both relative to `segbase`. */
 typedef enum {
-    UNW_INFO_FORMAT_DYNAMIC,      /* pi */
-    UNW_INFO_FORMAT_TABLE,        /* ti */
-    UNW_INFO_FORMAT_REMOTE_TABLE, /* rti */
-    UNW_INFO_FORMAT_ARM_EXIDX,    /* rti */
-    UNW_INFO_FORMAT_IP_OFFSET     /* rti, but functions start relative to `start_ip` */
+    UNW_INFO_FORMAT_DYNAMIC,        /* pi */
+    UNW_INFO_FORMAT_TABLE,          /* ti */
+    UNW_INFO_FORMAT_REMOTE_TABLE,   /* rti */
+    UNW_INFO_FORMAT_ARM_EXIDX,      /* rti */
+    UNW_INFO_FORMAT_IP_OFFSET,      /* rti, but functions start relative to `start_ip` */
+    UNW_INFO_FORMAT_REMOTE_TABLE_64 /* rti, but the pairs are of int64_t */
 } unw_dyn_info_format_t;
 
 typedef enum {
@@ -67,7 +68,8 @@ typedef struct unw_dyn_remote_table_info {
     unw_word_t table_data; /* An address in the target. */
 } unw_dyn_remote_table_info_t;
 
-/* The code from `start_ip` up to `end_ip`. `next` and `prev` belong to the library. */
+/* The code from `start_ip` up to `end_ip`. `next` and `prev` belong to the library. Releases
+ * before 1.6 and after 1.8 have no `load_offset`, and the library accepts that layout too. */
 typedef struct unw_dyn_info {
     struct unw_dyn_info *next;
     struct unw_dyn_info *prev;

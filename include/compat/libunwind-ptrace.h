@@ -8,8 +8,11 @@
 extern "C" {
 #endif
 
-/* For unw_create_addr_space. */
-extern unw_accessors_t _UPT_accessors;
+/* For unw_create_addr_space.
+ * The symbol keeps the size that it had before 1.8, so that the loader does not warn older
+ * programs. Being weak spares a position-independent program a copy of it, which would be too
+ * short. */
+extern unw_accessors_t _UPT_accessors __attribute__((weak));
 
 /* Returns the argument of unw_init_remote for a thread, or NULL if memory is short. It neither
  * attaches nor stops: the thread must be in a ptrace stop while it is walked. */

@@ -1,5 +1,5 @@
-/* libunwind's interface, served by unspool. It has the ABI of libunwind 1.6.2, and also the
- * functions that 1.8 added. libunwind.md in the manual lists every difference.
+/* libunwind's interface, served by unspool. It has the ABI of libunwind 1.8, and also serves
+ * programs built for earlier releases. libunwind.md in the manual lists every difference.
  *
  * Define UNW_LOCAL_ONLY first to link with -lunwind alone. Otherwise add -lunwind-generic. */
 #if defined __x86_64__
@@ -12,6 +12,10 @@
 #include "libunwind-arm.h"
 #elif defined __riscv && __riscv_xlen == 64
 #include "libunwind-riscv.h"
+#elif defined __powerpc64__ && _CALL_ELF == 2
+#include "libunwind-ppc64.h"
+#elif defined __s390x__
+#include "libunwind-s390x.h"
 #else
 #error "unspool has no port to this architecture"
 #endif

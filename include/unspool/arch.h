@@ -6,9 +6,12 @@
 
 UNSPOOL_BEGIN_DECLS
 
-/* The values are ELF machine numbers. Every host reads every target. */
+/* The values are ELF machine numbers. Each stands for one word size and one byte order, and a file
+ * with another is refused. Every host reads every target. */
 typedef enum unspool_arch {
     UNSPOOL_ARCH_I386 = 3,
+    UNSPOOL_ARCH_PPC64LE = 21,
+    UNSPOOL_ARCH_S390X = 22,
     UNSPOOL_ARCH_ARM = 40,
     UNSPOOL_ARCH_X86_64 = 62,
     UNSPOOL_ARCH_AARCH64 = 183,

@@ -39,9 +39,9 @@ UNSPOOL_API size_t unspool_cursor_backtrace(unspool_cursor *cursor, unspool_fram
                                             size_t capacity, int *stop);
 
 /* Promises that `size` bytes at `base` are a stack that stays readable until this thread calls
- * this again, so that its walks read them with no system call. A runtime calls it when it switches
- * to a fiber, or before it walks a suspended one. A size of 0 withdraws the promise. Only the top
- * 1 GiB counts. A thread's own stack needs none.
+ * this again, so that its walks read them with no system call. A runtime calls it before it walks a
+ * suspended fiber. The stack that the thread is running on needs none. A size of 0 withdraws the
+ * promise. Only the top 1 GiB counts.
  *
  * Async-signal-safe. */
 UNSPOOL_API void unspool_declare_stack(const void *base, size_t size);

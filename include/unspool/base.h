@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define UNSPOOL_VERSION_MAJOR 1
-#define UNSPOOL_VERSION_MINOR 0
+#define UNSPOOL_VERSION_MINOR 1
 #define UNSPOOL_VERSION_PATCH 0
 
 #ifndef UNSPOOL_API
@@ -50,7 +50,7 @@ typedef enum unspool_error {
     UNSPOOL_ERROR_EXISTS = -20,              /* It is already there. */
     UNSPOOL_ERROR_IO = -21,                  /* A system call failed for another reason. */
     UNSPOOL_ERROR_UNSUPPORTED_MACHINE = -22, /* The file is for a CPU that has no port. */
-    UNSPOOL_ERROR_BYTE_ORDER = -23           /* The file is big-endian. */
+    UNSPOOL_ERROR_BYTE_ORDER = -23 /* The data is not in the byte order that it must be in. */
 } unspool_error;
 
 /* Describes an error code in a few lower-case words, such as "unreadable address".
@@ -60,7 +60,8 @@ typedef enum unspool_error {
  * Async-signal-safe. */
 UNSPOOL_API const char *unspool_error_text(int error);
 
-/* Describes why a walk stopped: as unspool_error_text, but 0 is "outermost frame".
+/* Describes why a walk stopped: as unspool_error_text, but 0 is "outermost frame",
+ * UNSPOOL_ERROR_TRUNCATED is "frame limit" and UNSPOOL_ERROR_BUSY is "thread did not stop".
  *
  * Returns a static string, never NULL.
  *
@@ -69,7 +70,7 @@ UNSPOOL_API const char *unspool_stop_text(int stop);
 
 /* Gives the version of the library in use, which may be newer than this header.
  *
- * Returns a static string such as "1.0.0".
+ * Returns a static string such as "1.1.0".
  *
  * Async-signal-safe. */
 UNSPOOL_API const char *unspool_version(void);

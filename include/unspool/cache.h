@@ -9,20 +9,20 @@ UNSPOOL_BEGIN_DECLS
 
 #define UNSPOOL_CACHE_ENTRIES_MAX (1 << 20)
 
-/* What a cache stores: plain bytes that refer to nothing. A rule carries its own generation, so a
- * cache never has to be told of a flush. It is good only for the space that put it, so two spaces
- * must not share a cache's contents. */
+/* What a cache stores: plain bytes that refer to nothing. A cache never has to be told of a flush.
+ * Under unspool_cache_set a rule is good only for the space that put it, so two spaces must not
+ * share a cache's contents. Under unspool_cache_set_by_build_id it is good anywhere. */
 typedef struct unspool_rule {
     uint64_t opaque[3];
 } unspool_rule;
 
-/* A cache of the user's own. `get` and `put` run inside walks: on the local space that means on any
- * thread and in signal handlers, even in one that interrupts them.
+/* A cache of the user's own. It stands behind the built-in table, which keeps a copy of each rule
+ * that `get` gives, so a warm walk calls nothing.
  *
- * Every call of `get` and `put` must return, and must not call unspool_cache_set. One that is left
- * by longjmp, an exception or the end of its thread counts as running for ever, and so later calls
- * of unspool_cache_set never return. While any cache but the built-in one is set, the same goes for
- * a signal handler that jumps out of a walk. */
+ * `get` and `put` run inside walks. On the local space that means on any thread and in signal
+ * handlers, with every signal blocked. Each call must return, and must not set a cache: one that is
+ * left by longjmp, an exception or the end of its thread counts as running for ever, and later
+ * calls of unspool_cache_set would wait for it. */
 typedef struct unspool_cache {
     size_t size; /* sizeof(unspool_cache) */
     void *data;
@@ -51,6 +51,20 @@ typedef struct unspool_cache_counters {
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_cache_set(unspool_space *space, const unspool_cache *cache);
+
+/* Does what unspool_cache_set does, for a cache whose keys stand for a build ID and an offset. Its
+ * contents are good in any space and any process, so one cache can serve many spaces, or be kept
+ * in a file to warm the next run. Modules without a build ID, generated code and the few rules
+ * that need their tables again are kept in the built-in table alone.
+ *
+ * Each rule has a checksum, so `get` may give a torn or damaged one, another key's, or one from
+ * another release: that is a miss. A forged rule can mislead a walk, but not make it fault. The
+ * table of unspool_cache_init_in_memory has no room for the checksum, and is refused.
+ *
+ * Returns 0, or a negative unspool_error, which leaves the old cache in use.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_cache_set_by_build_id(unspool_space *space, const unspool_cache *cache);
 
 /* Gives a cache that keeps nothing, for unspool_cache_set.
  *

@@ -21,19 +21,30 @@ typedef enum unspool_method {
     UNSPOOL_METHOD_SIGNAL_FRAME,  /* From the registers that the kernel saved. */
     UNSPOOL_METHOD_FRAME_POINTER, /* By the chain of frame pointers. */
     UNSPOOL_METHOD_GUESS,         /* By taking the callee to have built no frame. */
-    UNSPOOL_METHOD_HOOK           /* By a runtime's step hook. */
+    UNSPOOL_METHOD_HOOK,          /* By a runtime's step hook. */
+    UNSPOOL_METHOD_INFERRED,      /* By a rule inferred from the callee's instructions. */
+    UNSPOOL_METHOD_SCRIPT         /* It is a script frame, which a runtime added: see script.h. */
 } unspool_method;
 
 /* Where a frame is, and how it was found. */
 typedef struct unspool_frame {
     uint64_t pc; /* Unadjusted: a return address, unless the frame was interrupted. */
-    /* The address to name: the pc if interrupted, else one less, which is inside the call. */
+    /* The address to name: the pc if interrupted, else one less, which is inside the call. It is
+     * also one less where the CPU reports a fault at the next instruction, as s390x may. */
     uint64_t lookup_address;
     uint64_t sp;
     unspool_method method;
     unsigned fallback; /* The UNSPOOL_FALLBACK_* flag that found it, or 0 if it took none. */
     bool interrupted;  /* The pc is the next instruction to run, not a return address. */
-    uint64_t reserved[2];
+    /* This frame, or one inside it, rests on a guess that nothing has proved since. It may be a
+     * call that has already returned, or a real frame may be missing before it. */
+    bool doubtful;
+    bool plumbing; /* A runtime says that this native frame only serves its script frames. */
+    /* A script frame has no pc or lookup address. These two are for unspool_script_location, and
+     * are good for as long as the space is. */
+    uint64_t token;
+    uint32_t script;
+    uint32_t reserved[1];
 } unspool_frame;
 
 /* What the unwind tables say of the function that a frame runs. */
@@ -96,7 +107,8 @@ UNSPOOL_API void unspool_cursor_set_stack(unspool_cursor *cursor, uint64_t addre
  * Async-signal-safe. */
 UNSPOOL_API void unspool_cursor_set_fallbacks(unspool_cursor *cursor, unsigned fallbacks);
 
-/* Sets the pointer that a space's callbacks receive when they work for this cursor.
+/* Sets the pointer that a space's callbacks receive when they work for this cursor. In a space
+ * that has no callbacks it does nothing.
  *
  * Async-signal-safe. */
 UNSPOOL_API void unspool_cursor_set_argument(unspool_cursor *cursor, void *argument);
@@ -112,7 +124,7 @@ UNSPOOL_API int unspool_step(unspool_cursor *cursor);
 /* Describes the cursor's frame. Pass `lookup_address` to unspool_space_module for its module, build
  * ID and offset.
  *
- * Async-signal-safe. */
+ * Async-signal-safe on the local address space. */
 UNSPOOL_API void unspool_cursor_frame(const unspool_cursor *cursor, unspool_frame *frame);
 
 /* Gives the frame's program counter alone.
@@ -217,14 +229,16 @@ UNSPOOL_API bool unspool_cursor_is_trampoline(const unspool_cursor *cursor);
 /* Abandons the frames inside the cursor's, and goes on running there with its registers. No
  * destructor runs. If the walk left a signal handler, the signal mask and the interrupted frame's
  * other state come back as when the handler returns. The cursor must be in this process, not on a
- * copy of the stack, and it must have come here without a guess or an undeclared frame pointer.
+ * copy of the stack, and it must have come here without a guess, an inferred rule or an undeclared
+ * frame pointer.
  *
  * Returns only on failure, with a negative unspool_error.
  *
  * Async-signal-safe. */
 UNSPOOL_API int unspool_cursor_resume(const unspool_cursor *cursor, unsigned flags);
 
-/* Names a method: "start", "cfi", "signal frame", "frame pointer", "guess" or "hook".
+/* Names a method: "start", "cfi", "signal frame", "frame pointer", "guess", "hook", "inferred" or
+ * "script".
  *
  * Returns a static string, which is "unknown" for any other value.
  *

@@ -8,6 +8,7 @@
 
 #include "base.h"
 #include "cursor.h"
+#include "symbol.h"
 
 UNSPOOL_BEGIN_DECLS
 
@@ -49,9 +50,9 @@ UNSPOOL_API void unspool_exception_reraise(const void *handler);
 #define unspool_exception_raise(handler) UNSPOOL_IF_RECORDING_(unspool_exception_raise(handler))
 #define unspool_exception_reraise(handler) UNSPOOL_IF_RECORDING_(unspool_exception_reraise(handler))
 
-/* Copies out this thread's backtrace. The first frame of the raise, and of each re-raise, has the
- * method UNSPOOL_METHOD_START. No frame has an `sp`. Unless `stop` is NULL it receives 0 if the
- * backtrace is whole, or else UNSPOOL_ERROR_TRUNCATED or the error that ended a walk.
+/* Copies out this thread's backtrace. The first native frame of the raise, and of each re-raise,
+ * has the method UNSPOOL_METHOD_START. No frame has an `sp`. Unless `stop` is NULL it receives 0 if
+ * the backtrace is whole, or else UNSPOOL_ERROR_TRUNCATED or the error that ended a walk.
  *
  * Returns how many frames it stored.
  *
@@ -74,13 +75,40 @@ UNSPOOL_API int unspool_exception_set_frames(const unspool_frame *frames, size_t
  * Async-signal-safe. */
 UNSPOOL_API int unspool_exception_print(int descriptor, unsigned flags);
 
-/* Gives the lines that unspool_exception_print would print, with C++ names demangled. `*lines`
+/* Gives the lines that unspool_exception_print would print. `*lines`
  * becomes an array that ends in NULL. One call of free releases it and its strings.
  *
  * Returns the number of lines, or a negative unspool_error.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_exception_strings(unsigned flags, char ***lines);
+
+/* A backtrace in the caller's memory, for a runtime that keeps one in each exception object. It may
+ * be copied as bytes, and owns nothing. It needs no unspool_exception_enable. */
+typedef struct unspool_exception_record unspool_exception_record;
+
+/* Measures a record that holds up to `capacity` frames. It must be aligned as a uint64_t is.
+ *
+ * Returns its size in bytes, or SIZE_MAX if that would overflow.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API size_t unspool_exception_record_size(size_t capacity);
+
+/* Fills a record with up to `capacity` frames, script frames included, from the cursor's outward.
+ * The cursor must be in this process.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API void unspool_exception_record_fill(unspool_exception_record *record, size_t capacity,
+                                               unspool_cursor *cursor);
+
+/* Prints a record's frames as unspool_print_frames does, and why its walk stopped.
+ *
+ * Returns 0, or a negative unspool_error.
+ *
+ * Async-signal-safe, if the symbolizer's callbacks are. */
+UNSPOOL_API int unspool_exception_record_print(const unspool_exception_record *record,
+                                               int descriptor, unspool_symbolizer *symbolizer,
+                                               unsigned flags);
 
 UNSPOOL_END_DECLS
 

@@ -1,4 +1,4 @@
-/* Reading an event log back, in one pass and in constant memory. */
+/* Reading an event log back, in one pass and in constant memory, and writing one event by event. */
 #ifndef UNSPOOL_LOG_H
 #define UNSPOOL_LOG_H
 
@@ -12,6 +12,19 @@ typedef struct unspool_log unspool_log;
 
 /* The `capability` of an event that belongs to none. */
 #define UNSPOOL_NO_CAPABILITY 0xffff
+
+/* Flags of an UNSPOOL_EVENT_FRAME, as unspool_frame has them. A stack that has a doubtful frame is
+ * not complete, however its walk ended. With UNSPOOL_METHOD_SCRIPT, a frame's module is an
+ * UNSPOOL_EVENT_SCRIPT_FUNCTION and its offset is a line. */
+enum {
+    UNSPOOL_LOG_FRAME_DOUBTFUL = 1 << 0,
+    UNSPOOL_LOG_FRAME_PLUMBING = 1 << 1
+};
+
+/* Offsets that make an UNSPOOL_EVENT_FRAME with no module a placeholder. */
+#define UNSPOOL_FRAME_LEFT_OUT UINT64_MAX          /* The middle of a stack that is too deep. */
+#define UNSPOOL_FRAME_NOT_SAMPLED (UINT64_MAX - 1) /* A thread that ended before any sample. */
+#define UNSPOOL_FRAME_KERNEL (UINT64_MAX - 2)      /* The kernel, with no program to return to. */
 
 /* One event. Blocks of events come in the order in which they were written, which is not that of
  * time: the frames and modules of a stack may come after the first event that uses it. */
@@ -71,6 +84,43 @@ UNSPOOL_API void unspool_log_get_status(const unspool_log *log, unspool_log_stat
  *
  * Not async-signal-safe. */
 UNSPOOL_API void unspool_log_close(unspool_log *log);
+
+/* Writes the events of any process, as a profiler that samples from outside does. It serves one
+ * thread at a time. A program that logs its own events uses trace.h and probe.h instead. */
+typedef struct unspool_log_writer unspool_log_writer;
+
+/* Starts a log in an empty file or a pipe, and writes its header. `epoch` is the value of
+ * CLOCK_MONOTONIC in nanoseconds at the log's time 0. The descriptor stays the caller's. While it
+ * has O_APPEND and an exclusive flock, other processes can use UNSPOOL_TRACE_JOIN on the file.
+ *
+ * Returns 0 and sets `*writer`, or a negative unspool_error.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_log_writer_open(int descriptor, uint64_t epoch,
+                                        unspool_log_writer **writer);
+
+/* Adds an event, as unspool_log_next will give it back. Its text is cut at UNSPOOL_TRACE_TEXT_MAX
+ * bytes. The frames and modules of its stack are events too, which the caller numbers.
+ *
+ * Returns 0, UNSPOOL_ERROR_INVALID_ARGUMENT if the type is unknown, or the negative unspool_error
+ * of the first write that failed, after which nothing more is written.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_log_write(unspool_log_writer *writer, const unspool_event *event);
+
+/* Writes out the events that are buffered.
+ *
+ * Returns 0, or the negative unspool_error of the first write that failed.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_log_writer_flush(unspool_log_writer *writer);
+
+/* Ends the log and frees the writer. Ignores NULL.
+ *
+ * Returns as unspool_log_writer_flush does.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_log_writer_close(unspool_log_writer *writer);
 
 UNSPOOL_END_DECLS
 

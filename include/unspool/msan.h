@@ -11,6 +11,8 @@
 #include "cache.h"
 #include "exception.h"
 #include "remote.h"
+#include "script.h"
+#include "stack_id.h"
 #include "symbol.h"
 
 #include <sanitizer/msan_interface.h>
@@ -83,6 +85,18 @@ static inline void *unspool_mark_written_(void *result, size_t size)
 #define unspool_exception_get_frames(frames, capacity, stop)                                       \
     UNSPOOL_COUNTED_(capacity, unspool_exception_get_frames(UNSPOOL_OUTS_(unspool_frame, frames),  \
                                                             count_, UNSPOOL_OUT_(int, stop)))
+#define unspool_script_backtrace(cursor, tid, frames, capacity, stop)                              \
+    UNSPOOL_COUNTED_(capacity,                                                                     \
+                     unspool_script_backtrace(cursor, tid, UNSPOOL_OUTS_(unspool_frame, frames),   \
+                                              count_, UNSPOOL_OUT_(int, stop)))
+#define unspool_script_location(space, frame, location, language)                                  \
+    unspool_script_location(space, frame, UNSPOOL_OUT_(unspool_location, location),                \
+                            UNSPOOL_OUT_(const char *, language))
+#define unspool_stack_table_open(size, table)                                                      \
+    unspool_stack_table_open(size, UNSPOOL_OUT_(unspool_stack_table *, table))
+#define unspool_stack_id_frames(table, id, pcs, capacity, stop)                                    \
+    UNSPOOL_COUNTED_(capacity, unspool_stack_id_frames(table, id, UNSPOOL_OUTS_(void *, pcs),      \
+                                                       count_, UNSPOOL_OUT_(int, stop)))
 
 #endif
 #endif

@@ -5,9 +5,15 @@
  *     #01: start_up (/lib/libc.so.6 +0x2724a)           a function alone
  *     #02: ???[tests/example +0x43a0]                   a raw frame
  *     #03: ???[0x7f3a52c01004] [frame pointer]          no module, and not found by CFI
+ *     #04: run (/src/example.c:31) [guess]              it, or a frame inside it, is doubtful
+ *     #05: handle (/src/app.py:12) [script]             a script frame
  *
- * An offset is the frame's lookup address in the file's own address space. Control characters in
- * names and paths are written as \xNN.
+ * An offset is the frame's lookup address in the file's own address space. Control characters and
+ * invalid UTF-8 in names and paths are written as \xNN.
+ *
+ * Given no symbolizer, a call for the local space borrows one that the library keeps, so only the
+ * first call reads the debug data. Signals wait while it names a frame, and a handler may jump out
+ * of the call.
  *
  * A call that prints waits for room in its descriptor, even in one that is non-blocking. */
 #ifndef UNSPOOL_PRINT_H
@@ -15,21 +21,33 @@
 
 #include "base.h"
 #include "cursor.h"
+#include "remote.h"
 #include "space.h"
 #include "symbol.h"
 
 UNSPOOL_BEGIN_DECLS
 
-/* No line is longer than this, with its terminator. A name that would not fit ends in "...". */
+/* No frame's line of text is longer than this, with its terminator. A name that would not fit ends
+ * in "...". */
 #define UNSPOOL_LINE_MAX 8192
+
+/* How many frames of each thread are printed by default. */
+#define UNSPOOL_PRINT_FRAMES 262144
 
 /* Flags for writing frames. */
 enum {
-    /* Write raw frames, and read no symbols or debug data. */
+    /* Write raw frames, and read no symbols or debug data. Before them comes a line for each of
+     * their modules, "module PATH (BuildId: HEX)", which `unspool fix` checks the files against. */
     UNSPOOL_PRINT_RAW = 1 << 0,
     /* Write a cycle of recursive calls once, with a line for its repeats. If over 512 frames are
      * left, leave out the middle ones. */
-    UNSPOOL_PRINT_FOLD = 1 << 1
+    UNSPOOL_PRINT_FOLD = 1 << 1,
+    /* Also write the native frames that a runtime calls the plumbing of its script frames. */
+    UNSPOOL_PRINT_PLUMBING = 1 << 2,
+    /* Write JSON, with every frame and whole names. Only the calls for threads take this. */
+    UNSPOOL_PRINT_JSON = 1 << 3,
+    /* Do not shorten long names as unspool_shorten_name does. */
+    UNSPOOL_PRINT_FULL_NAMES = 1 << 4
 };
 
 /* Receives one terminated line, with no newline. Returns 0 to go on, or a negative unspool_error to
@@ -47,9 +65,9 @@ typedef int unspool_line_handler(void *data, const char *line);
 UNSPOOL_API size_t unspool_format_location(char *buffer, size_t size, const char *module,
                                            uint64_t offset, const unspool_location *location);
 
-/* Passes each line for `count` frames of `space` to `handler`, numbered from 0. Only a frame's
- * `lookup_address` and `method` are read. `symbolizer` must be for the same space; if it is NULL, a
- * default one is opened for this call. Frames that cannot be named come out raw.
+/* Passes each line for `count` frames of `space` to `handler`, numbered from 0. A native frame
+ * needs only its `lookup_address` and `method`, with zeros elsewhere. `symbolizer` must be for the
+ * same space; if it is NULL, a default one is used. Frames that cannot be named come out raw.
  *
  * Returns 0, the handler's error, or another negative unspool_error.
  *
@@ -77,13 +95,42 @@ UNSPOOL_API int unspool_print_frames(int descriptor, unspool_space *space,
  * Async-signal-safe. */
 UNSPOOL_API int unspool_print_stack(int descriptor, unsigned flags);
 
-/* Gives the lines that unspool_print_stack would print, with C++ names demangled. `*lines` becomes
+/* Gives the lines that unspool_print_stack would print. `*lines` becomes
  * an array that ends in NULL. The strings are in the same block, so one call of free releases all.
  *
  * Returns the number of lines, or a negative unspool_error.
  *
  * Not async-signal-safe. */
 UNSPOOL_API int unspool_stack_strings(unsigned flags, char ***lines);
+
+/* Passes each line of every thread's stack to `handler`, as `unspool stack` shows them. In text,
+ * threads that have the same stack share a heading. Each walk stops after `max_frames`, or with 0
+ * after UNSPOOL_PRINT_FRAMES. `symbolizer` is as for unspool_format_frames.
+ *
+ * Returns 0, the handler's error, or another negative unspool_error.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_format_threads(const unspool_threads *threads,
+                                       unspool_symbolizer *symbolizer, unsigned flags,
+                                       size_t max_frames, unspool_line_handler *handler,
+                                       void *data);
+
+/* Does what unspool_format_threads does, and sends each line to `descriptor`.
+ *
+ * Returns 0, or a negative unspool_error.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_print_threads(int descriptor, const unspool_threads *threads,
+                                      unspool_symbolizer *symbolizer, unsigned flags);
+
+/* Prints the stack of every thread of this process, for a watchdog or a handler of SIGQUIT. It does
+ * what unspool_threads_open, unspool_print_threads and unspool_threads_close do with their
+ * defaults.
+ *
+ * Returns 0, or a negative unspool_error.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API int unspool_print_all_threads(int descriptor, unsigned flags);
 
 UNSPOOL_END_DECLS
 

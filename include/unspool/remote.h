@@ -10,6 +10,10 @@
 
 UNSPOOL_BEGIN_DECLS
 
+/* What is known of the files that many spaces map: their unwind tables, and their rules by offset.
+ * A profiler of many processes reads each library once, wherever each process has it. */
+typedef struct unspool_file_set unspool_file_set;
+
 /* Zero is the default for every member. The strings are copied. */
 typedef struct unspool_space_options {
     size_t size;
@@ -20,6 +24,8 @@ typedef struct unspool_space_options {
     /* The space's warning handler, which also hears of trouble met in opening it. */
     unspool_warning_handler *warn;
     void *data; /* Passed to `warn`. */
+    /* Shares what the space learns of its files with the others that are given this set. */
+    unspool_file_set *files;
 } unspool_space_options;
 
 /* Part of an ELF file in memory, as a line of /proc/PID/maps or a PERF_RECORD_MMAP2 gives it. A
@@ -69,21 +75,50 @@ typedef struct unspool_threads unspool_threads;
 typedef struct unspool_thread {
     int tid;
     int signal; /* In a core file, the signal that the thread was taking; otherwise 0. */
-    /* 0, or why it has no registers: UNSPOOL_ERROR_BUSY if it could not be stopped in time. */
+    /* 0, or why it has no registers: UNSPOOL_ERROR_BUSY if it could not be stopped in time, or
+     * UNSPOOL_ERROR_PERMISSION if the system allows no way to stop it. */
     int error;
-    /* It is in uninterruptible sleep, so only its pc and stack pointer are known. */
+    /* It was taken in its sleep, so only its pc and stack pointer are known. */
     bool partial;
     char name[16];       /* "" if unknown. */
     uint64_t stopped_ns; /* How long we kept it from running. */
     uint64_t reserved[2];
 } unspool_thread;
 
+/* Flags for unspool_threads_options. */
+enum {
+    /* Start no helper process, and so do without ptrace. It suits a sandbox that kills for either.
+     */
+    UNSPOOL_THREADS_NO_HELPER = 1 << 0,
+    /* Without ptrace, send sleeping threads a signal too. That gives all their registers, but their
+     * waits may fail with EINTR. With ptrace, stop even a wait that this disturbs, and under Yama
+     * replace the process's PR_SET_PTRACER. */
+    UNSPOOL_THREADS_MAY_INTERRUPT = 1 << 1,
+    /* The caller knows that another process has mapped and unmapped no code since the last call.
+     * Its mappings are then not listed again, which is most of the cost of taking one thread. */
+    UNSPOOL_THREADS_SAME_CODE = 1 << 2
+};
+
 /* Zero is the default for every member. Core files ignore them all. */
 typedef struct unspool_threads_options {
     size_t size;
     unsigned timeout_ms; /* How long to wait for a thread to stop. The default is 2000. */
     int only_thread;     /* Leave every thread but this one alone. */
+    unsigned flags;
 } unspool_threads_options;
+
+/* Opens an empty set of files. Spaces that share it may be used on different threads. A file is
+ * known by its inode, size and time, so one that has been replaced or rewritten is another.
+ *
+ * Returns 0 and sets `*set`, or UNSPOOL_ERROR_NO_MEMORY.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API int unspool_file_set_open(unspool_file_set **set);
+
+/* Frees a set, after every space that was given it has been closed. Ignores NULL.
+ *
+ * Not async-signal-safe. */
+UNSPOOL_API void unspool_file_set_close(unspool_file_set *set);
 
 /* Opens the live process that the thread `tid` belongs to. It neither attaches to the process nor
  * stops it. One space serves all its threads, and follows it through dlopen, dlclose and exec.
@@ -99,6 +134,9 @@ UNSPOOL_API int unspool_space_open_process(int tid, const unspool_space_options 
 /* Opens a core file, from the kernel or from gcore. A truncated one gives what it holds, with a
  * warning. A file whose build ID is not the one in the core gives a warning, and is not used.
  * `options` may be NULL.
+ *
+ * The core may be compressed with zstd, xz, gzip or LZ4, and `path` may be a pipe. It is then
+ * unpacked into a sparse file with no name, in TMPDIR, /var/tmp or /tmp, which goes with the space.
  *
  * Returns 0 and sets `*space`, UNSPOOL_ERROR_BAD_ELF if it is no ELF file, UNSPOOL_ERROR_BAD_DATA
  * if it is one but no core, or another negative unspool_error.
@@ -174,6 +212,10 @@ UNSPOOL_API int unspool_cursor_init_user_registers(unspool_cursor *cursor, unspo
  * it was stopped it stays so, even if the caller is killed halfway. The tracer is a short-lived
  * thread, so the caller may see SIGCHLD. `options` may be NULL. Close the threads before the space.
  *
+ * On the local space it takes every thread of this process, with the calling one at the function
+ * that calls this. It then calls no allocator, and makes no system call of another thread fail.
+ * Where ptrace is forbidden, some threads may be `partial` or have an `error`.
+ *
  * Returns 0 and sets `*threads`, UNSPOOL_ERROR_BUSY if the process already has a tracer,
  * UNSPOOL_ERROR_PERMISSION, UNSPOOL_ERROR_NO_PROCESS, or another negative unspool_error.
  *
@@ -201,8 +243,7 @@ UNSPOOL_API size_t unspool_threads_count(const unspool_threads *threads);
  * Async-signal-safe. */
 UNSPOOL_API const unspool_thread *unspool_threads_get(const unspool_threads *threads, size_t index);
 
-/* Starts a cursor at the innermost frame of one thread. The cursor's argument is then the
- * library's, and must not be set.
+/* Starts a cursor at the innermost frame of one thread.
  *
  * Returns 0, the thread's `error`, or UNSPOOL_ERROR_INVALID_ARGUMENT.
  *

@@ -103,7 +103,7 @@ UNSPOOL_API size_t unspool_ring_calls(unspool_call *calls, size_t capacity);
  * Async-signal-safe. */
 UNSPOOL_API int unspool_ring_print(int descriptor, unsigned flags);
 
-/* Gives the lines that unspool_ring_print would print, with C++ names demangled. `*lines` becomes
+/* Gives the lines that unspool_ring_print would print. `*lines` becomes
  * an array that ends in NULL. The strings are in the same block, so one call of free releases all.
  *
  * Returns the number of lines, or an error as unspool_ring_print does.

@@ -36,6 +36,8 @@ enum {
     UNSPOOL_FALLBACK_LEAF = 1 << 2,
     /* A fault at an address outside any code is taken to come from a call. */
     UNSPOOL_FALLBACK_WILD_CALL = 1 << 3,
+    /* A rule is inferred from the instructions, and used if it leads to an address after a call. */
+    UNSPOOL_FALLBACK_INFERENCE = 1 << 4,
     UNSPOOL_FALLBACK_ALL = 0xff
 };
 
@@ -76,6 +78,15 @@ UNSPOOL_API unspool_arch unspool_space_arch(const unspool_space *space);
  * Async-signal-safe on the local address space. */
 UNSPOOL_API int unspool_space_read(unspool_space *space, uint64_t address, void *buffer,
                                    size_t size);
+
+/* Copies the NUL-terminated string at `address` into the `size` bytes at `string`, cut short if it
+ * does not fit. The copy is terminated, unless `size` is 0. It never faults.
+ *
+ * Returns the length of the copy, or a negative unspool_error if the string cannot be read.
+ *
+ * Async-signal-safe on the local address space. */
+UNSPOOL_API long unspool_space_read_string(unspool_space *space, uint64_t address, char *string,
+                                           size_t size);
 
 /* Describes the module that holds `address`.
  *

@@ -3,13 +3,15 @@
 #define UNSPOOL_SYMBOL_H
 
 #include "base.h"
+#include "demangle.h"
 #include "space.h"
 
 UNSPOOL_BEGIN_DECLS
 
 /* Reads debug data as addresses need it, and keeps what it has read. It serves one thread at a
  * time. Its memory comes from mmap, so it works where malloc is broken. A call takes under 8 KiB
- * of stack, and is async-signal-safe if the callbacks in its options are. */
+ * of stack, besides what its callbacks take, and is async-signal-safe if the callbacks in its
+ * options are. */
 typedef struct unspool_symbolizer unspool_symbolizer;
 
 /* One call in the chain for an address. A string that is unknown is NULL, and a number is 0. */
@@ -39,15 +41,20 @@ enum {
     UNSPOOL_SYMBOLIZER_NO_LINES = 1 << 0,
     /* Do not qualify names by their scopes: a `function` that is not demangled is the
      * `linkage_name`. */
-    UNSPOOL_SYMBOLIZER_NO_SCOPES = 1 << 1
+    UNSPOOL_SYMBOLIZER_NO_SCOPES = 1 << 1,
+    /* Join the parts of a source's path as binutils does, even where that gives "./lib/./lib/p.c".
+     */
+    UNSPOOL_SYMBOLIZER_VERBATIM_PATHS = 1 << 2,
+    /* Give every function of a PDB its parameters, and not only those with a mangled name. */
+    UNSPOOL_SYMBOLIZER_ALL_PARAMETERS = 1 << 3
 };
 
 /* Zero is the default for every member. What the pointers refer to must outlive the symbolizer. */
 typedef struct unspool_symbolizer_options {
     size_t size;
     unsigned flags;
-    /* Where debug files are installed, separated by colons. The default is the environment's
-     * UNSPOOL_DEBUG_PATH, or else "/usr/lib/debug". debuginfod's client cache is searched next. */
+    /* Folders of debug files, separated by colons. The default is those in the environment's
+     * UNSPOOL_DEBUG_PATH, and then "/usr/lib/debug". debuginfod's client cache is searched next. */
     const char *debug_path;
     unspool_demangler *demangle; /* Such as unspool_demangle. */
     unspool_debug_file_finder *find_debug_file;
@@ -55,6 +62,11 @@ typedef struct unspool_symbolizer_options {
      * cannot be used. The default is the space's. */
     unspool_warning_handler *warn;
     void *data; /* Passed to the three callbacks. */
+    /* Each of these lists ends with NULL. Local folders are searched before `debug_path`, and in
+     * them a module that has no build ID is also looked for by its name. */
+    const char *const *local_folders;
+    /* Stores of Breakpad symbols that are preferred to a module's own debug data. */
+    const char *const *breakpad_folders;
 } unspool_symbolizer_options;
 
 /* Names the function that holds `address`, from the symbol tables of its module, the module's debug
@@ -73,8 +85,19 @@ typedef struct unspool_symbolizer_options {
 UNSPOOL_API int unspool_function_name(unspool_space *space, uint64_t address, char *name,
                                       size_t size, uint64_t *offset);
 
+/* Adds a folder to those in which a space's modules and their debug files are looked for: by walks,
+ * by unspool_function_name and by symbolizers. A file is found by its build ID, at any depth and
+ * under any name. `path` is copied, and may also be that of one file. A module that has been found
+ * missing is not looked for again, so call this before the first walk.
+ *
+ * Returns 0 or a negative unspool_error.
+ *
+ * Async-signal-safe. */
+UNSPOOL_API int unspool_space_add_debug_folder(unspool_space *space, const char *path);
+
 /* Makes a symbolizer for `space`, which must outlive it. `space` may be NULL if every call will
- * name its own module. `options` may be NULL. No file is read yet.
+ * name its own module. `options` may be NULL. No file is read yet. The folders in `debug_path` and
+ * `local_folders` are added to the space, so that its walks find a debug file's unwind tables.
  *
  * Returns 0 and sets `*symbolizer`, or a negative unspool_error.
  *
@@ -103,7 +126,8 @@ UNSPOOL_API int unspool_symbolize(unspool_symbolizer *symbolizer, uint64_t addre
 /* Does what unspool_symbolize does for a module that need not be loaded anywhere: a bare file, or
  * one that a profile recorded. Only `path`, `bias` and the build ID of `module` are read, so for a
  * bare file zero all but `path`. With a build ID, a file at `path` that has another is not used,
- * and a debug file alone is enough.
+ * and a debug file alone is enough. The file may be ELF, PE, PDB or Mach-O, Breakpad symbols, or a
+ * perf map that is named "perf-PID.map".
  *
  * Returns as unspool_symbolize does. If the module cannot be read, each call returns the error of
  * unspool_symbolizer_load.
@@ -121,6 +145,39 @@ UNSPOOL_API int unspool_symbolize_in_module(unspool_symbolizer *symbolizer,
  * Async-signal-safe if the callbacks are. */
 UNSPOOL_API int unspool_symbolizer_load(unspool_symbolizer *symbolizer,
                                         const unspool_module *module);
+
+/* Describes the file that a symbolizer uses for a module, which may be a copy that it found
+ * elsewhere. `start` and `end` are the addresses that the file asks to be loaded at, or 0 and
+ * UINT64_MAX if it asks for none, and `bias` is 0. The path is good until the next call on this
+ * symbolizer.
+ *
+ * Returns 0, UNSPOOL_ERROR_NOT_FOUND if only text such as Breakpad's stands for the module, or the
+ * error of unspool_symbolizer_load.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolizer_describe(unspool_symbolizer *symbolizer,
+                                            const unspool_module *module, unspool_module *file);
+
+/* A part of an ELF file that is loaded. */
+typedef struct unspool_segment {
+    uint64_t address; /* With the module's bias. */
+    uint64_t size;
+    uint64_t offset;    /* In the file. */
+    uint64_t file_size; /* 0 for code in a debug file, whose `offset` then means nothing. */
+    bool is_executable;
+    uint64_t reserved[2];
+} unspool_segment;
+
+/* Describes the loaded segment with this index, counting from 0, of the file that a symbolizer uses
+ * for a module. It turns an offset in a file, as the kernel gives one, into an address.
+ *
+ * Returns 0, UNSPOOL_ERROR_NOT_FOUND past the last or if the file is not ELF, or the error of
+ * unspool_symbolizer_load.
+ *
+ * Async-signal-safe if the callbacks are. */
+UNSPOOL_API int unspool_symbolizer_segment(unspool_symbolizer *symbolizer,
+                                           const unspool_module *module, unsigned index,
+                                           unspool_segment *segment);
 
 /* Finds where the function with this name in the symbol tables starts, to read text such as
  * "main+0x1c". An exported function comes first, in its current version.
@@ -143,15 +200,6 @@ UNSPOOL_API int unspool_symbolizer_find_function(unspool_symbolizer *symbolizer,
 UNSPOOL_API int unspool_symbolizer_find_section(unspool_symbolizer *symbolizer,
                                                 const unspool_module *module, const char *name,
                                                 uint64_t *address, uint64_t *size);
-
-/* An unspool_demangler that calls the C++ runtime's __cxa_demangle, if the program has one, on a
- * name that starts with "_Z". It ignores `data`. That function cannot be stopped, and a crafted
- * name keeps it busy for hours, so use this only on files that you trust.
- *
- * Returns the length of the whole result, or 0 if there is none.
- *
- * Not async-signal-safe. */
-UNSPOOL_API size_t unspool_demangle(void *data, const char *mangled, char *buffer, size_t size);
 
 UNSPOOL_END_DECLS
 

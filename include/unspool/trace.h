@@ -71,7 +71,7 @@ typedef enum unspool_event_type {
     UNSPOOL_EVENT_MARKER = 58,            /* text */
     UNSPOOL_EVENT_DROPPED = 1001,         /* events lost since the last such count */
     UNSPOOL_EVENT_MODULE = 1002,          /* module, bias, start, end, ID size; build ID, path */
-    UNSPOOL_EVENT_FRAME = 1003,           /* frame, caller's frame or 0, module or 0, offset */
+    UNSPOOL_EVENT_FRAME = 1003,           /* frame, caller, module, offset, method, flags */
     UNSPOOL_EVENT_SAMPLE = 1005,          /* nanoseconds in all, unspool_clock, the period */
     UNSPOOL_EVENT_TYPE = 1006,            /* type; name, NUL, fields */
     UNSPOOL_EVENT_DECLARED = 1007,        /* type, then its values */
@@ -79,13 +79,21 @@ typedef enum unspool_event_type {
     UNSPOOL_EVENT_JIT_REMOVE = 1009,      /* start */
     UNSPOOL_EVENT_RAISE = 1010,           /* the exception's address; its type */
     UNSPOOL_EVENT_CACHE_FLUSH = 1011,     /* nothing */
-    UNSPOOL_EVENT_CACHE_RESIZE = 1012     /* entries */
+    UNSPOOL_EVENT_CACHE_RESIZE = 1012,    /* entries */
+    UNSPOOL_EVENT_SCRIPT_FUNCTION = 1013, /* function; language, NUL, name, NUL, file */
+    UNSPOOL_EVENT_PROGRAM = 1014,         /* the name of what the process runs from now on */
+    UNSPOOL_EVENT_NOTE = 1015,            /* what a reader should know of the recording */
+    UNSPOOL_EVENT_CODE_NAME = 1016,       /* address; the generated code's name from now on */
+    UNSPOOL_EVENT_SEGMENT = 1017,         /* module, start, end, offset in the file */
+    UNSPOOL_EVENT_CHECKSUM = 1018         /* module, that of its file or 0 */
 } unspool_event_type;
 
 /* What a sample's time was measured by. */
 typedef enum unspool_clock {
     UNSPOOL_CLOCK_CPU,
-    UNSPOOL_CLOCK_WALL
+    UNSPOOL_CLOCK_WALL,
+    /* The sample stands for a count of events, such as cycles. Only its period is a time. */
+    UNSPOOL_CLOCK_EVENTS
 } unspool_clock;
 
 /* Creates the log and switches its classes on. `options` may be NULL. No file is ever overwritten:

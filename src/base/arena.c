@@ -2,7 +2,7 @@
 #include "base/arena.h"
 
 #include "base/number.h"
-#include "base/system.h"
+#include "base/pages.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -35,6 +35,10 @@ static ALWAYS_INLINE uintptr_t choose_word(bool condition, uintptr_t if_true, ui
 /* Other TLS models may call the allocator on first use. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* Makes a static link that takes this file take `object` too, which others refer to only weakly.
+ * Its declaration must not be hidden: with gold, a missing hidden symbol is not null in a PIE. */
+#define LINK_WITH(object) __attribute__((used)) static const void *const linked_##object = &(object)
+
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

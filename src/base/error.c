@@ -29,7 +29,7 @@ static const char error_texts[][32] = {
     [-UNSPOOL_ERROR_EXISTS] = "already exists",
     [-UNSPOOL_ERROR_IO] = "input or output failed",
     [-UNSPOOL_ERROR_UNSUPPORTED_MACHINE] = "unsupported machine",
-    [-UNSPOOL_ERROR_BYTE_ORDER] = "big-endian is not supported",
+    [-UNSPOOL_ERROR_BYTE_ORDER] = "wrong byte order",
 };
 
 const char *unspool_error_text(int error)
@@ -40,7 +40,16 @@ const char *unspool_error_text(int error)
 
 const char *unspool_stop_text(int stop)
 {
-    return stop == 0 ? "outermost frame" : unspool_error_text(stop);
+    switch (stop) {
+    case 0:
+        return "outermost frame";
+    case UNSPOOL_ERROR_TRUNCATED:
+        return "frame limit";
+    case UNSPOOL_ERROR_BUSY:
+        return "thread did not stop";
+    default:
+        return unspool_error_text(stop);
+    }
 }
 
 const char *unspool_version(void)

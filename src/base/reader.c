@@ -1,6 +1,13 @@
 /* The reads that are too long to inline. */
 #include "base/reader.h"
 
+#include "base/text.h"
+
+uint64_t read_unsigned_shared(struct reader *in, size_t size)
+{
+    return read_unsigned_inline(in, size);
+}
+
 uint64_t read_leb(struct reader *in, bool is_signed)
 {
     uint64_t value = 0;
@@ -16,6 +23,15 @@ uint64_t read_leb(struct reader *in, bool is_signed)
     if (is_signed && shift < 64 && (byte & 0x40))
         value |= UINT64_MAX << shift;
     return in->overrun ? 0 : value;
+}
+
+uint64_t read_digits(struct reader *in, unsigned base)
+{
+    uint64_t value = 0;
+    for (unsigned digit;
+         in->at < in->end && (digit = (unsigned)hex_digit_value((char)*in->at)) < base; in->at++)
+        value = value * base + digit;
+    return value;
 }
 
 const char *read_string(struct reader *in)

@@ -1,31 +1,35 @@
-/* The bounded little-endian byte reader that every parser uses.
+/* The bounded reader that every parser uses. It knows the byte order of what it reads.
  *
  * A read past the end gives 0, moves to the end and sets `overrun`, which stays set. So a parser
  * reads a whole record and checks once. */
 #ifndef UNSPOOL_BASE_READER_H
 #define UNSPOOL_BASE_READER_H
 
-#include "base/compiler.h"
+#include "base/byte_order.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "every port is little-endian");
-
 struct reader {
     const uint8_t *start;
     const uint8_t *at;
     const uint8_t *end;
     bool overrun;
+    enum byte_order order;
 };
 
 /* Makes a reader. NULL, as a failed look-up gives, makes one that has already overrun. */
-static inline struct reader reader_over(const void *bytes, size_t size)
+static inline struct reader reader_over(const void *bytes, size_t size, enum byte_order order)
 {
     const uint8_t *start = bytes;
-    return (struct reader){start, start, start ? start + size : start, start == NULL};
+    return (struct reader){start, start, start ? start + size : start, start == NULL, order};
+}
+
+static inline struct reader reader_failed(void)
+{
+    return (struct reader){.overrun = true};
 }
 
 static inline size_t reader_left(const struct reader *in)
@@ -68,26 +72,34 @@ static inline const uint8_t *read_bytes(struct reader *in, uint64_t size)
 /* Passes over `size` bytes. Returns a reader of those alone. */
 static inline struct reader read_block(struct reader *in, uint64_t size)
 {
-    return reader_over(read_bytes(in, size), (size_t)size);
+    return reader_over(read_bytes(in, size), (size_t)size, in->order);
 }
 
-/* Reads an unsigned number of 0 to 8 bytes. */
+static inline uint64_t read_unsigned_inline(struct reader *in, size_t size)
+{
+    const uint8_t *bytes = read_bytes(in, size <= sizeof(uint64_t) ? size : UINT64_MAX);
+    return bytes ? load_number(bytes, size, in->order) : 0;
+}
+
+uint64_t read_unsigned_shared(struct reader *in, size_t size);
+
+/* Reads an unsigned number of 0 to 8 bytes. Files that are built for size would not inline this, so
+ * they share one copy. */
 static inline uint64_t read_unsigned(struct reader *in, size_t size)
 {
-    uint64_t value = 0;
-    const uint8_t *bytes = read_bytes(in, size <= sizeof value ? size : UINT64_MAX);
-    if (!bytes)
-        return 0;
-    if (__builtin_constant_p(size))
-        memcpy(&value, bytes, size);
-    else if (size == sizeof(uint64_t))
-        memcpy(&value, bytes, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(&value, bytes, sizeof(uint32_t));
-    else
-        while (size > 0)
-            value = value << 8 | bytes[--size];
-    return value;
+#ifdef __OPTIMIZE_SIZE__
+    return read_unsigned_shared(in, size);
+#else
+    return read_unsigned_inline(in, size);
+#endif
+}
+
+/* Reads a big-endian number of 0 to 8 bytes, for formats that mix the two orders. */
+static inline uint64_t read_big_endian(struct reader *in, size_t size)
+{
+    struct reader field = read_block(in, size);
+    field.order = ORDER_BIG;
+    return read_unsigned(&field, size);
 }
 
 /* Reads a signed number of 1 to 8 bytes. */
@@ -135,6 +147,17 @@ static inline int64_t read_sleb(struct reader *in)
     if (LIKELY(in->at < in->end && *in->at < 0x80))
         return (*in->at++ ^ 0x40) - 0x40;
     return (int64_t)read_leb(in, true);
+}
+
+/* Reads the digits of a number in text, as many as there are, in a base of at most 16. With none it
+ * gives 0, and bits past the 64th are dropped. Unlike strtoul, it is async-signal-safe. */
+uint64_t read_digits(struct reader *in, unsigned base);
+
+/* Does the same at the start of `size` bytes of text. */
+static inline uint64_t parse_digits(const char *text, size_t size, unsigned base)
+{
+    struct reader in = reader_over(text, size, ORDER_HOST);
+    return read_digits(&in, base);
 }
 
 /* Reads a NUL-terminated string. Returns "" if it overruns. */

@@ -21,21 +21,57 @@ int source_read(const struct source *source, uint64_t offset, void *buffer, size
     return 0;
 }
 
-int region_open(struct region *region, const struct source *source, uint64_t offset, uint64_t size,
-                struct arena *arena)
+int source_read_number(const struct source *source, uint64_t offset, size_t size,
+                       enum byte_order order, uint64_t *value)
 {
-    *region = region_over(NULL, 0);
+    uint8_t bytes[sizeof *value];
+    int error = source_read(source, offset, bytes, size);
+    *value = error ? 0 : load_number(bytes, size, order);
+    return error;
+}
+
+COLD long source_read_string(const struct source *source, uint64_t offset, char *string,
+                             size_t size)
+{
+    /* The string may end just before a hole, so a piece divides every page size. */
+    size_t piece = 256;
+    size_t length = 0;
+    while (length < size - 1) {
+        uint64_t at = offset + length;
+        size_t count = min_size(piece - (size_t)(at % piece), size - 1 - length);
+        int error = source_read(source, at, string + length, count);
+        if (error && piece == 1) {
+            string[length] = '\0';
+            return error;
+        }
+        if (error) {
+            piece = 1; /* A file's segment can end anywhere. */
+            continue;
+        }
+        const char *end = memchr(string + length, 0, count);
+        if (end)
+            return end - string;
+        length += count;
+    }
+    string[length] = '\0';
+    return (long)length;
+}
+
+COLD int region_open(struct region *region, const struct source *source, uint64_t offset,
+                     uint64_t size, enum byte_order order, struct arena *arena)
+{
+    *region = (struct region){0};
     if (!range_fits(offset, size, source->size))
         return UNSPOOL_ERROR_UNREADABLE;
     if (!source->read) {
-        *region = region_over(pointer_to(source->address + offset), (size_t)size);
+        *region = region_over(pointer_to(source->address + offset), (size_t)size, order);
         return 0;
     }
     atomic_bool *filled = arena_allocate_array(arena, size / CHUNK_SIZE + 1, sizeof *filled);
     uint8_t *bytes = filled ? arena_allocate_array(arena, size, 1) : NULL;
     if (!bytes)
         return UNSPOOL_ERROR_NO_MEMORY;
-    *region = (struct region){bytes, (size_t)size, filled, source, offset};
+    *region = (struct region){bytes, (size_t)size, filled, source, offset, order};
     return 0;
 }
 

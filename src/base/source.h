@@ -27,6 +27,7 @@ struct region {
     atomic_bool *filled; /* By chunk. NULL if every byte is there. */
     const struct source *source;
     uint64_t offset; /* In the source. */
+    enum byte_order order;
 };
 
 /* This process's memory by address, read in place: only for what is sure to be readable. */
@@ -41,16 +42,28 @@ static inline struct source source_over(const void *bytes, size_t size)
 /* Returns 0, UNSPOOL_ERROR_UNREADABLE if the range is outside the source, or what `read` does. */
 int source_read(const struct source *source, uint64_t offset, void *buffer, size_t size);
 
+/* Reads an unsigned number of at most 8 bytes. Returns as source_read does, with 0 on failure. */
+int source_read_number(const struct source *source, uint64_t offset, size_t size,
+                       enum byte_order order, uint64_t *value);
+
+/* Copies the string at `offset`, cut short if need be, and terminates it; `size` is at least 1.
+ * Returns its length, or what source_read does if it runs into bytes that cannot be read. */
+long source_read_string(const struct source *source, uint64_t offset, char *string, size_t size);
+
 /* Makes a region of bytes that stay readable. */
-static inline struct region region_over(const void *bytes, size_t size)
+static inline struct region region_over(const void *bytes, size_t size, enum byte_order order)
 {
-    return (struct region){.bytes = (uint8_t *)bytes, .size = size};
+    return (struct region){.bytes = (uint8_t *)bytes, .size = size, .order = order};
 }
 
 /* Makes a region that lasts as long as `source` and `arena` do. It reads nothing yet. Returns 0,
  * UNSPOOL_ERROR_UNREADABLE if the range is outside the source, or UNSPOOL_ERROR_NO_MEMORY. */
 int region_open(struct region *region, const struct source *source, uint64_t offset, uint64_t size,
-                struct arena *arena);
+                enum byte_order order, struct arena *arena);
+
+/* Makes a reader of a whole range, which lasts as a region would. Returns as region_open does. */
+int source_reader(const struct source *source, uint64_t offset, uint64_t size,
+                  enum byte_order order, struct arena *arena, struct reader *in);
 
 /* The slow half of region_view. */
 bool region_fill(const struct region *region, size_t offset, size_t size);
@@ -72,7 +85,7 @@ static inline struct reader region_reader(const struct region *region, uint64_t 
                                           uint64_t size)
 {
     size = min_u64(size, region->size - min_u64(offset, region->size));
-    return reader_over(region_view(region, offset, size), (size_t)size);
+    return reader_over(region_view(region, offset, size), (size_t)size, region->order);
 }
 
 /* Returns the NUL-terminated string at `offset`, or NULL. */

@@ -1,6 +1,7 @@
 /* Appends strings and numbers to a fixed buffer. */
 #include "base/text.h"
 
+#include "base/compiler.h"
 #include "base/number.h"
 
 #include <string.h>
@@ -27,7 +28,8 @@ void text_add(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string));
 }
 
-static void add_number(struct text *text, uint64_t value, unsigned base, unsigned width)
+static NOINLINE COLD void add_number(struct text *text, uint64_t value, unsigned base,
+                                     unsigned width)
 {
     char digits[sizeof "18446744073709551615"];
     size_t count = 0;
@@ -46,4 +48,10 @@ void text_add_decimal(struct text *text, uint64_t value, unsigned width)
 void text_add_hex(struct text *text, uint64_t value, unsigned width)
 {
     add_number(text, value, 16, width);
+}
+
+COLD void text_add_hex_bytes(struct text *text, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        text_add_hex(text, bytes[i], 2);
 }

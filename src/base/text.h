@@ -21,6 +21,16 @@ void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add_decimal(struct text *text, uint64_t value, unsigned width);
 void text_add_hex(struct text *text, uint64_t value, unsigned width);
 
+/* Adds two hex digits for each byte, as a build ID is spelled. */
+void text_add_hex_bytes(struct text *text, const uint8_t *bytes, size_t size);
+
+/* Returns the value of a hex digit in either case, or -1. */
+static inline int hex_digit_value(char c)
+{
+    char lower = (char)(c | ('a' - 'A'));
+    return c >= '0' && c <= '9' ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
 static inline bool text_is_truncated(const struct text *text)
 {
     return text->length >= text->size;

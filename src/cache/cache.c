@@ -1,15 +1,20 @@
-/* The built-in cache: generations, filling, growth and resizing. */
+/* The built-in cache: generations, filling and growth. */
 #include "cache/cache.h"
 
 #include "base/number.h"
-#include "base/system.h"
+#include "os/system.h"
+
+/* A static program has these only if it can set a cache of its own. It may still be handed a
+ * space that has one, by a shared library such as the drop-in. */
+#pragma weak plugin_get
+#pragma weak plugin_put
 
 enum {
-    GROWTH_ORDER = 2,
+    /* A smaller table grows fourfold. From here on, fresh pages cost more than copying does. */
+    DOUBLING_ORDER = 11,
     ENTRIES_PER_MISS = 3,
     /* An entry takes only GENERATION_STEP writes in one generation, so misses move the clock on. */
     MISSES_PER_GENERATION = 64,
-    LARGE_TABLE_SIZE = UNSPOOL_CACHE_ENTRIES_MAX * sizeof(struct cache_entry),
 };
 
 /* Counts generations. It has 55 bits in a stamp: years of nothing but flushing. Starting at 1 puts
@@ -57,21 +62,17 @@ void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end)
     atomic_fetch_add(&cache->range_changes, 1);
 }
 
-bool cache_get(struct cache *cache, uint64_t key, struct cache_hit *hit)
-{
-    struct cache_table table = cache_view(cache);
-    if (table_get(&table, key, hit))
-        return true;
-    return atomic_load_explicit(&cache->plugin, memory_order_relaxed) &&
-           plugin_get(cache, key, hit) && hit->stamp >= table.floor;
-}
-
 uint64_t cache_begin_miss(struct cache *cache)
 {
     uint64_t misses = atomic_fetch_add_explicit(&cache->misses, 1, memory_order_relaxed);
     if (misses % MISSES_PER_GENERATION == MISSES_PER_GENERATION - 1)
         advance_clock();
     return cache_generation();
+}
+
+void cache_count_recall(struct cache *cache)
+{
+    atomic_fetch_add_explicit(&cache->recalls, 1, memory_order_relaxed);
 }
 
 /* Grows the table where it is, and takes its values along, before it can be crowded. */
@@ -83,18 +84,22 @@ static void grow_if_due(struct cache *cache)
     /* A limit from a resize under way may be meant for the large table. */
     size_t limit = min_size(atomic_load_explicit(&cache->order_limit, memory_order_relaxed),
                             CACHE_DEFAULT_ORDER);
-    uint64_t misses = atomic_load_explicit(&cache->misses, memory_order_relaxed);
+    uint64_t misses = atomic_load_explicit(&cache->misses, memory_order_relaxed) +
+                      atomic_load_explicit(&cache->recalls, memory_order_relaxed);
     if (sets == &cache->no_sets)
         atomic_compare_exchange_strong(&cache->table, &old,
                                        (char *)cache->storage->sets + CACHE_FIRST_ORDER);
     if (sets != cache->storage->sets || order >= limit || misses < (1U << order) / ENTRIES_PER_MISS)
         return;
-    size_t new_order = min_size(order + GROWTH_ORDER, limit);
+    size_t new_order = min_size(order + (order < DOUBLING_ORDER ? 2U : 1U), limit);
     if (!atomic_compare_exchange_strong(&cache->table, &old, (char *)sets + new_order))
         return;
     uint64_t floor = atomic_load(&cache->floor);
     struct cache_table from = table_of(sets, (size_t)1 << order, floor);
     struct cache_table to = table_of(sets, (size_t)1 << new_order, floor);
+    /* A page that is read before it is written faults twice, and a few hundred faults would show.
+     */
+    pages_populate((char *)sets + from.mask + sizeof *sets, to.mask - from.mask);
     table_copy(&from, &to);
 }
 
@@ -117,10 +122,8 @@ static bool is_being_discarded(struct cache *cache)
                             !atomic_compare_exchange_strong(&cache->discarder, &process, 0));
 }
 
-void cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
+static void keep(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
 {
-    if (atomic_load(&cache->plugin) && plugin_put(cache, key, value, generation))
-        return;
     /* Seq_cst: either flush_and_discard sees this writer, or this writer sees it. */
     atomic_fetch_add(&cache->writers, 1);
     if (!is_being_discarded(cache))
@@ -128,62 +131,39 @@ void cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint
     atomic_fetch_sub(&cache->writers, 1);
 }
 
-/* The large table is reserved whole and never unmapped, so a reader needs no pin to use it. */
-static struct cache_set *reserve_large_sets(struct cache *cache)
+bool cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
 {
-    struct cache_set *sets = atomic_load(&cache->large_sets);
-    if (sets)
-        return sets;
-    struct cache_set *mapped = pages_map(LARGE_TABLE_SIZE);
-    if (!mapped || atomic_compare_exchange_strong(&cache->large_sets, &sets, mapped))
-        return mapped;
-    pages_unmap(mapped, LARGE_TABLE_SIZE);
-    return sets;
+    enum plugin_kind kind = cache_plugin_kind(cache);
+    if (kind == PLUGIN_ABSENT || kind == PLUGIN_BY_BUILD_ID) {
+        keep(cache, key, value, generation);
+        return true;
+    }
+    const unspool_rule rule = {
+        {[RULE_FIRST] = value.first, [RULE_SECOND] = value.second, [RULE_GENERATION] = generation}};
+    if (plugin_put)
+        plugin_put(cache, PLUGIN_BY_ADDRESS, key, &rule);
+    return false;
 }
 
-/* Flushes, and gives the pages of both tables back. Zeroing an entry unlocks it and resets its
- * stamp, so it needs all writers out, and a floor that no stamp from before has reached. If a
- * writer is in, the pages stay until the next resize: nobody waits. */
-static void flush_and_discard(struct cache *cache)
+/* A value carries its generation, so the table's copy is exactly as true as the user's. */
+static NOINLINE bool recall(struct cache *cache, uint64_t key, uint64_t floor,
+                            struct cache_hit *hit)
 {
-    int nobody = 0;
-    bool is_ours = atomic_compare_exchange_strong(&cache->discarder, &nobody, system_process_id());
-    bool may_discard = is_ours && atomic_load(&cache->writers) == 0;
-    cache_invalidate(cache);
-    struct cache_set *large_sets = atomic_load(&cache->large_sets);
-    if (may_discard)
-        pages_discard(cache->storage->sets, sizeof cache->storage->sets);
-    if (may_discard && large_sets)
-        pages_discard(large_sets, LARGE_TABLE_SIZE);
-    if (is_ours)
-        atomic_store(&cache->discarder, 0);
+    unspool_rule rule = {{0}};
+    if (!plugin_get || !plugin_get(cache, PLUGIN_BY_ADDRESS, key, &rule))
+        return false;
+    *hit = (struct cache_hit){{rule.opaque[RULE_FIRST], rule.opaque[RULE_SECOND]},
+                              generation_of(rule.opaque[RULE_GENERATION])};
+    if (hit->stamp < floor || hit->stamp > cache_generation())
+        return false;
+    cache_count_recall(cache);
+    keep(cache, key, hit->value, hit->stamp);
+    return true;
 }
 
-int cache_resize(struct cache *cache, size_t entries)
+bool cache_get(struct cache *cache, uint64_t key, struct cache_hit *hit)
 {
-    if (entries == 0 || entries > UNSPOOL_CACHE_ENTRIES_MAX)
-        return UNSPOOL_ERROR_INVALID_ARGUMENT;
-    unsigned order = 0;
-    while ((size_t)1 << order < entries)
-        order++;
-    bool is_large = order > CACHE_DEFAULT_ORDER;
-    struct cache_set *sets = is_large ? reserve_large_sets(cache) : cache->storage->sets;
-    if (!sets)
-        return UNSPOOL_ERROR_NO_MEMORY;
-    size_t first_order = is_large ? order : min_size(order, CACHE_FIRST_ORDER);
-    /* Two racing calls may leave one's limit with the other's table. Any pair is a valid cache. */
-    atomic_store(&cache->order_limit, order);
-    atomic_store(&cache->table, (char *)sets + first_order);
-    flush_and_discard(cache);
-    return 1 << order;
-}
-
-void cache_destroy(struct cache *cache)
-{
-    const unspool_cache *plugin = atomic_load(&cache->plugin);
-    if (plugin && plugin->release)
-        plugin->release(plugin->data);
-    struct cache_set *large_sets = atomic_load(&cache->large_sets);
-    if (large_sets)
-        pages_unmap(large_sets, LARGE_TABLE_SIZE);
+    struct cache_table table = cache_view(cache);
+    return table_find(&table, key, hit) ||
+           (cache_plugin_kind(cache) == PLUGIN_BY_ADDRESS && recall(cache, key, table.floor, hit));
 }

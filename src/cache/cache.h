@@ -1,4 +1,5 @@
-/* An address space's cache: the built-in table or a user's, and the generations that age both.
+/* An address space's cache: the built-in table, a user's behind it, and the generations that age
+ * both.
  *
  * One clock serves the process. A miss reads it before it reads the tables, and stores the value
  * under that generation. To invalidate is to advance the clock and raise a floor to it, which also
@@ -6,8 +7,8 @@
 #ifndef UNSPOOL_CACHE_CACHE_H
 #define UNSPOOL_CACHE_CACHE_H
 
-#include "base/grace.h"
 #include "cache/table.h"
+#include "os/sync/grace_period.h"
 #include "unspool/cache.h"
 
 enum {
@@ -24,18 +25,32 @@ struct cache_storage {
     _Atomic uint64_t range_floors[CACHE_RANGE_FLOORS];
 };
 
+/* What stands behind the built-in table. */
+enum plugin_kind {
+    PLUGIN_ABSENT,
+    PLUGIN_NONE,        /* Nothing is kept, so there is nothing to call. */
+    PLUGIN_BY_ADDRESS,  /* It gets every value. The table keeps only what it has answered with. */
+    PLUGIN_BY_BUILD_ID, /* It gets the rules that hold wherever their module is loaded. */
+};
+
+struct user_cache {
+    unspool_cache callbacks;
+    enum plugin_kind kind;
+};
+
 struct cache {
     /* What a hit reads. The table's address and order share a word, so that they change as one. */
     _Alignas(CACHE_LINE_SIZE) _Atomic(char *) table;
     _Atomic uint64_t floor;
-    _Atomic uint64_t range_changes; /* Counts finished calls of cache_invalidate_range. */
-    _Atomic(const unspool_cache *) plugin;
+    _Atomic uint64_t range_changes;        /* Counts finished calls of cache_invalidate_range. */
+    _Atomic(enum plugin_kind) plugin_kind; /* A hint: only a pinned `plugin` is sure. */
     struct cache_storage *storage;
 
     struct cache_set no_sets; /* The table until the first put. */
 
     /* What a miss writes. */
     _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t misses;
+    _Atomic uint64_t recalls; /* Misses in the table that needed no unwind tables. */
     _Atomic uint64_t evictions;
     _Atomic uint64_t flushes;
     atomic_uint writers;
@@ -44,8 +59,10 @@ struct cache {
     _Atomic(struct cache_set *) large_sets;
 
     atomic_uint is_being_set;
-    unspool_cache plugins[2];
-    struct grace plugin_readers;
+    atomic_bool blocks_signals; /* So that no handler can jump away from a pinned call. */
+    _Atomic(const struct user_cache *) plugin;
+    struct user_cache plugins[2];
+    struct grace_period plugin_readers;
 };
 
 #define CACHE_INITIALIZER(self, memory)                                                            \
@@ -54,8 +71,7 @@ struct cache {
         .order_limit = CACHE_DEFAULT_ORDER                                                         \
     }
 
-/* Takes a view of the built-in table, good for one walk or step. While a user's cache is plugged
- * in, nothing in it counts. */
+/* Takes a view of the built-in table, good for one walk or step. */
 static ALWAYS_INLINE struct cache_table cache_view(const struct cache *cache)
 {
     /* The table needs no ordering: zero pages are a valid one. Acquire on the floor: pairs with
@@ -79,14 +95,20 @@ static ALWAYS_INLINE bool cache_range_holds(const struct cache *cache, uint64_t 
 enum {
     RULE_FIRST,
     RULE_SECOND,
-    RULE_GENERATION
+    RULE_GENERATION,
+    RULE_CHECKSUM = RULE_GENERATION /* A rule that is keyed by build ID never expires. */
 };
 
-/* These two ask and tell a user's cache. They return false if none is plugged in. */
-bool plugin_get(struct cache *cache, uint64_t key, struct cache_hit *hit);
-bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);
+static inline enum plugin_kind cache_plugin_kind(const struct cache *cache)
+{
+    return atomic_load_explicit(&cache->plugin_kind, memory_order_relaxed);
+}
 
-/* Asks whichever cache is in use. */
+/* These two ask and tell a user's cache, if one of that kind is plugged in. */
+bool plugin_get(struct cache *cache, enum plugin_kind kind, uint64_t key, unspool_rule *rule);
+void plugin_put(struct cache *cache, enum plugin_kind kind, uint64_t key, const unspool_rule *rule);
+
+/* Asks the table, and then a user's cache that is keyed by address. */
 bool cache_get(struct cache *cache, uint64_t key, struct cache_hit *hit);
 
 /* Returns the generation now. */
@@ -94,7 +116,12 @@ uint64_t cache_generation(void);
 
 /* Counts a miss, and returns the generation to put its result under. */
 uint64_t cache_begin_miss(struct cache *cache);
-void cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);
+
+/* Counts a value that came from another cache, so that the table grows to hold those too. */
+void cache_count_recall(struct cache *cache);
+
+/* Returns false if a user's cache is to decide whether the value is kept. */
+bool cache_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation);
 
 /* Forgets everything. */
 void cache_invalidate(struct cache *cache);
@@ -104,7 +131,7 @@ void cache_invalidate_range(struct cache *cache, uint64_t start, uint64_t end);
 
 /* These do the work of the public calls with the same names. */
 int cache_resize(struct cache *cache, size_t entries);
-int cache_set(struct cache *cache, const unspool_cache *plugin);
+int cache_set(struct cache *cache, const unspool_cache *callbacks, enum plugin_kind kind);
 
 void cache_destroy(struct cache *cache);
 

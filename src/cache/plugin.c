@@ -1,28 +1,37 @@
 /* Users' caches: plugging one in, and the two that ship beside the built-in one. */
 #include "base/number.h"
 #include "base/options.h"
-#include "base/system.h"
 #include "cache/cache.h"
+#include "os/system.h"
 
-int cache_set(struct cache *cache, const unspool_cache *plugin)
+LINK_WITH(plugin_get);
+
+static bool memory_get(void *data, uint64_t key, unspool_rule *rule);
+
+int cache_set(struct cache *cache, const unspool_cache *callbacks, enum plugin_kind kind)
 {
-    unspool_cache copy;
-    int error = options_copy(&copy, sizeof copy, plugin);
+    struct user_cache plugin = {.kind = callbacks ? kind : PLUGIN_ABSENT};
+    int error = options_copy(&plugin.callbacks, sizeof plugin.callbacks, callbacks);
     if (error)
         return error;
-    if (plugin && (!copy.get || !copy.put))
+    if (callbacks && (!plugin.callbacks.get || !plugin.callbacks.put))
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    /* The table in memory has no room for a checksum, so it would never hit. */
+    if (kind == PLUGIN_BY_BUILD_ID && plugin.callbacks.get == memory_get)
+        return UNSPOOL_ERROR_INVALID_ARGUMENT;
+    if (plugin.callbacks.get == unspool_cache_none()->get)
+        plugin.kind = PLUGIN_NONE;
 
     while (atomic_exchange(&cache->is_being_set, true))
         system_call(SYS_sched_yield);
-    const unspool_cache *old = atomic_load(&cache->plugin);
-    unspool_cache retired = old ? *old : (unspool_cache){0};
-    unspool_cache *spare = &cache->plugins[old == &cache->plugins[0]];
-    *spare = copy;
-    atomic_store(&cache->plugin, plugin ? spare : NULL);
-    /* This empties the built-in table, which is how the hot paths come to ask the plug-in. */
+    const struct user_cache *old = atomic_load(&cache->plugin);
+    unspool_cache retired = old ? old->callbacks : (unspool_cache){0};
+    struct user_cache *spare = &cache->plugins[old == &cache->plugins[0]];
+    *spare = plugin;
+    atomic_store(&cache->plugin, spare);
+    atomic_store(&cache->plugin_kind, plugin.kind);
     cache_invalidate(cache);
-    grace_wait(&cache->plugin_readers);
+    grace_period_wait(&cache->plugin_readers);
     atomic_store(&cache->is_being_set, false);
 
     if (retired.release)

@@ -1,28 +1,50 @@
-/* Calls a user's cache. Every walker links this, and only a program that sets one links plugin.c.
- */
+/* Calls a user's cache. */
 #include "cache/cache.h"
+#include "os/system.h"
 
-/* A user's cache has to be pinned even for a hit, since only its owner knows when it is read. */
-bool plugin_get(struct cache *cache, uint64_t key, struct cache_hit *hit)
+/* Only its owner can free a user's cache, so each call is pinned. A hit in the built-in table makes
+ * no call, which is why the pin may be dear. */
+struct call {
+    const struct user_cache *plugin; /* NULL if there is none of the kind. */
+    atomic_uint *pin;
+    uint64_t signal_mask;
+    bool has_blocked;
+};
+
+static struct call begin_call(struct cache *cache, enum plugin_kind kind)
 {
-    unspool_rule rule = {{0}};
-    atomic_uint *pin = grace_enter(&cache->plugin_readers);
-    const unspool_cache *plugin = atomic_load(&cache->plugin);
-    bool is_hit = plugin && plugin->get(plugin->data, key, &rule);
-    grace_leave(pin);
-    *hit = (struct cache_hit){{rule.opaque[RULE_FIRST], rule.opaque[RULE_SECOND]},
-                              rule.opaque[RULE_GENERATION]};
+    struct call call = {0};
+    if (cache_plugin_kind(cache) != kind)
+        return call;
+    call.has_blocked = cache->blocks_signals;
+    if (call.has_blocked)
+        call.signal_mask = system_block_signals();
+    call.pin = grace_period_enter(&cache->plugin_readers);
+    const struct user_cache *plugin = atomic_load(&cache->plugin);
+    call.plugin = plugin && plugin->kind == kind ? plugin : NULL;
+    return call;
+}
+
+static void end_call(const struct call *call)
+{
+    if (call->pin)
+        grace_period_leave(call->pin);
+    if (call->has_blocked)
+        system_restore_signals(call->signal_mask);
+}
+
+bool plugin_get(struct cache *cache, enum plugin_kind kind, uint64_t key, unspool_rule *rule)
+{
+    struct call call = begin_call(cache, kind);
+    bool is_hit = call.plugin && call.plugin->callbacks.get(call.plugin->callbacks.data, key, rule);
+    end_call(&call);
     return is_hit;
 }
 
-bool plugin_put(struct cache *cache, uint64_t key, struct cache_value value, uint64_t generation)
+void plugin_put(struct cache *cache, enum plugin_kind kind, uint64_t key, const unspool_rule *rule)
 {
-    unspool_rule rule = {
-        {[RULE_FIRST] = value.first, [RULE_SECOND] = value.second, [RULE_GENERATION] = generation}};
-    atomic_uint *pin = grace_enter(&cache->plugin_readers);
-    const unspool_cache *plugin = atomic_load(&cache->plugin);
-    if (plugin)
-        plugin->put(plugin->data, key, &rule);
-    grace_leave(pin);
-    return plugin != NULL;
+    struct call call = begin_call(cache, kind);
+    if (call.plugin)
+        call.plugin->callbacks.put(call.plugin->callbacks.data, key, rule);
+    end_call(&call);
 }

@@ -1,5 +1,10 @@
-/* The writer's side of the table. */
+/* The parts of the table that are not on a hot path: mostly the writer's. */
 #include "cache/table.h"
+
+NOINLINE bool table_find(const struct cache_table *table, uint64_t key, struct cache_hit *hit)
+{
+    return table_get(table, key, hit);
+}
 
 static uint64_t stamp_of(const struct cache_entry *entry)
 {
@@ -83,7 +88,7 @@ static void copy_entry(const struct cache_entry *entry, const struct cache_table
 {
     struct cache_hit hit, present;
     uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
-    if (entry_read(entry, key, to->floor, &hit) && !table_get(to, key, &present))
+    if (entry_read(entry, key, to->floor, &hit) && !table_find(to, key, &present))
         table_put(to, key, hit.value, generation_of(hit.stamp));
 }
 

@@ -175,6 +175,9 @@ static ALWAYS_INLINE bool table_get(const struct cache_table *table, uint64_t ke
     return false;
 }
 
+/* As table_get, for a caller whose size matters more than a call. */
+bool table_find(const struct cache_table *table, uint64_t key, struct cache_hit *hit);
+
 /* Stores a value that was computed in `generation`, or gives up if it meets another writer.
  * Returns true if that pushed out a value that counts. */
 bool table_put(const struct cache_table *table, uint64_t key, struct cache_value value,

@@ -2,10 +2,11 @@
  */
 #include "cfi/exidx.h"
 
+#include "base/container/sort.h"
 enum {
-    WORD_SIZE = 4,
+    ARM_WORD_SIZE = 4,
     DOUBLE_SIZE = 8,
-    ENTRY_SIZE = 2 * WORD_SIZE,
+    ENTRY_SIZE = 2 * ARM_WORD_SIZE,
     CANNOT_UNWIND = 1,
     FRAME_SIZE_LIMIT = 1 << 29, /* Keeps the difference of two offsets within a rule's operand. */
     FINISH = 0xb0,
@@ -25,6 +26,7 @@ enum {
 /* The instructions: bytes from the top of each word down. */
 struct program {
     const struct source *memory;
+    enum byte_order order;
     uint64_t next_word; /* Its address. */
     unsigned words_left;
     uint32_t word;
@@ -48,11 +50,12 @@ static uint64_t prel31_target(uint64_t place, uint32_t word)
 
 static uint32_t take_word(struct program *program)
 {
-    uint32_t word = 0;
-    if (source_read(program->memory, program->next_word, &word, sizeof word) != 0)
+    uint64_t word;
+    if (source_read_number(program->memory, program->next_word, ARM_WORD_SIZE, program->order,
+                           &word) != 0)
         program->overrun = true;
-    program->next_word += WORD_SIZE;
-    return word;
+    program->next_word += ARM_WORD_SIZE;
+    return (uint32_t)word;
 }
 
 static bool has_bytes(const struct program *program)
@@ -69,7 +72,7 @@ static unsigned take_byte(struct program *program)
     if (program->bytes_left == 0) {
         program->word = take_word(program);
         program->words_left--;
-        program->bytes_left = WORD_SIZE;
+        program->bytes_left = ARM_WORD_SIZE;
     }
     return program->word >> 8 * --program->bytes_left & 0xff;
 }
@@ -103,7 +106,7 @@ static void advance_far(struct machine *machine)
     }
     if (byte & 0x80)
         fail(machine, UNSPOOL_ERROR_BAD_CFI);
-    advance(machine, 0x204 + (int64_t)words * WORD_SIZE);
+    advance(machine, 0x204 + (int64_t)words * ARM_WORD_SIZE);
 }
 
 static void set_rule(struct machine *machine, unsigned column, unsigned kind, int64_t operand)
@@ -117,11 +120,11 @@ static void pop_integers(struct machine *machine, unsigned mask)
 {
     int64_t offset = machine->row->cfa_offset;
     for (unsigned rest = mask; rest; rest &= rest - 1)
-        advance(machine, WORD_SIZE);
+        advance(machine, ARM_WORD_SIZE);
     for (unsigned column = 0; column <= PC; column++) {
         if (mask >> column & 1) {
             set_rule(machine, column, UNSPOOL_CFI_OFFSET, offset);
-            offset += WORD_SIZE;
+            offset += ARM_WORD_SIZE;
         }
     }
 }
@@ -194,19 +197,19 @@ static void run_extended(struct machine *machine, unsigned opcode)
         advance_far(machine);
     } else if (opcode == 0xb3) { /* FSTMX */
         pop_double_range(machine, 0, 16);
-        advance(machine, WORD_SIZE);
+        advance(machine, ARM_WORD_SIZE);
     } else if (opcode == 0xb4) { /* A return address's authentication code. */
-        advance(machine, WORD_SIZE);
+        advance(machine, ARM_WORD_SIZE);
     } else if (opcode >= 0xb8 && opcode <= 0xbf) { /* FSTMX */
         pop_doubles(machine, 8, count);
-        advance(machine, WORD_SIZE);
+        advance(machine, ARM_WORD_SIZE);
     } else if (opcode >= 0xc0 && opcode <= 0xc5) { /* iWMMXt data registers. */
         advance(machine, DOUBLE_SIZE * count);
     } else if (opcode == 0xc6) {
         advance(machine, DOUBLE_SIZE * take_registers(machine, 16).count);
     } else if (opcode == 0xc7) { /* iWMMXt control registers. */
         for (unsigned rest = take_short_mask(machine); rest; rest &= rest - 1)
-            advance(machine, WORD_SIZE);
+            advance(machine, ARM_WORD_SIZE);
     } else if (opcode == 0xc8 || opcode == 0xc9) {
         pop_double_range(machine, opcode == 0xc8 ? 16 : 0, 32);
     } else if (opcode >= 0xd0 && opcode <= 0xd7) {
@@ -220,7 +223,7 @@ static void run_extended(struct machine *machine, unsigned opcode)
 static void run_instruction(struct machine *machine, unsigned opcode)
 {
     if (opcode < 0x80) {
-        int64_t bytes = WORD_SIZE * ((opcode & 0x3f) + 1);
+        int64_t bytes = ARM_WORD_SIZE * ((opcode & 0x3f) + 1);
         advance(machine, opcode & 0x40 ? -bytes : bytes);
     } else if (opcode < 0x90) {
         unsigned mask = (opcode & 0xf) << 8 | take_byte(&machine->program);
@@ -283,13 +286,13 @@ static int open_program(struct program *program, uint64_t place, uint32_t word,
         word = take_word(program);
     }
     program->word = word;
-    program->bytes_left = WORD_SIZE;
+    program->bytes_left = ARM_WORD_SIZE;
     if (!IS_COMPACT(word)) {
         /* What follows is the routine's own business, but GCC and LLVM agree on this layout. */
         procedure->personality = prel31_target(place, word);
         program->word = take_word(program);
         program->words_left = take_byte(program);
-        procedure->lsda = program->next_word + WORD_SIZE * (uint64_t)program->words_left;
+        procedure->lsda = program->next_word + ARM_WORD_SIZE * (uint64_t)program->words_left;
         return 0;
     }
     unsigned model = take_byte(program) & 0x7f;
@@ -309,32 +312,28 @@ static bool read_entry(const struct exidx_table *table, size_t index, uint64_t *
     return !in.overrun;
 }
 
+static uint64_t start_at(const void *table, size_t index)
+{
+    uint64_t start;
+    read_entry(table, index, &start, &(uint32_t){0});
+    return start;
+}
+
 int exidx_find_row(const struct exidx_table *table, uint64_t address,
                    struct exidx_procedure *procedure, struct cfi_row *row)
 {
-    *procedure = (struct exidx_procedure){.end = table->code_end};
+    size_t count = table->entries.size / ENTRY_SIZE;
+    size_t low = keys_rank(table, count, start_at, address);
+    *procedure =
+        (struct exidx_procedure){.end = low < count ? start_at(table, low) : table->code_end};
     uint32_t found = CANNOT_UNWIND;
-    size_t low = 0;
-    for (size_t high = table->entries.size / ENTRY_SIZE; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t start;
-        uint32_t word;
-        if (!read_entry(table, middle, &start, &word))
-            return UNSPOOL_ERROR_BAD_CFI;
-        if (start <= address) {
-            procedure->start = start;
-            found = word;
-            low = middle + 1;
-        } else {
-            procedure->end = start;
-            high = middle;
-        }
-    }
+    if (low > 0 && !read_entry(table, low - 1, &procedure->start, &found))
+        return UNSPOOL_ERROR_BAD_CFI;
     if (address >= procedure->end)
         return UNSPOOL_ERROR_NO_UNWIND_DATA;
 
-    struct program program = {.memory = table->memory};
-    uint64_t place = table->address + low * ENTRY_SIZE - WORD_SIZE;
+    struct program program = {.memory = table->memory, .order = table->entries.order};
+    uint64_t place = table->address + low * ENTRY_SIZE - ARM_WORD_SIZE;
     int error = open_program(&program, place, found, procedure);
     if (error)
         return error;

@@ -78,8 +78,8 @@ uint64_t cfi_read_address(const struct cfi_format *format, struct cfi_bytes *byt
     if (!(encoding->code & DW_EH_PE_indirect))
         return address;
     uint64_t target = 0;
-    if (!format->memory ||
-        source_read(format->memory, address, &target, format->arch->word_size) < 0)
+    if (!format->memory || source_read_number(format->memory, address, format->arch->word_size,
+                                              format->arch->order, &target) < 0)
         reader_fail(&bytes->in);
     return target;
 }

@@ -11,6 +11,12 @@ enum {
     CFI_TRACKED_COLUMNS = SLOT_LIMIT + 1 /* The return column need not be a register. */
 };
 
+/* Two kinds of rule that only inferred rows have, since they cannot hold DWARF expressions. */
+enum {
+    CFI_LOADED_CFA = 0x10, /* The CFA is the word at `column` + `operand`, plus `cfa_offset`. */
+    CFI_BASE_OFFSET        /* A register is saved at the CFA's `column` + `operand`. */
+};
+
 /* A rule in eight bytes, so that a row fits on a signal stack. */
 struct cfi_rule {
     uint16_t column;
@@ -28,6 +34,7 @@ struct cfi_row {
     uint64_t arguments_size;
     uint16_t return_column;
     bool is_signal_frame;
+    bool has_skipped; /* With `tracked_only`, a rule has been left out. */
     unsigned count;
     unsigned capacity;
     struct cfi_rule *rules;

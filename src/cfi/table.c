@@ -49,6 +49,23 @@ int cfi_parse_header(const struct cfi_format *format, struct cfi_header *header)
     return 0;
 }
 
+uint64_t cfi_summarize_header(const struct cfi_header *header)
+{
+    int64_t distance = (int64_t)(header->eh_frame - header->address);
+    bool is_usual = header->count != 0 && header->encoding == USUAL_TABLE_ENCODING &&
+                    header->table_offset == CFI_USUAL_TABLE_OFFSET && distance == (int32_t)distance;
+    return is_usual ? (uint64_t)header->count << 32 | (uint32_t)distance : 0;
+}
+
+void cfi_restore_header(struct cfi_header *header, uint64_t summary)
+{
+    header->eh_frame = header->address + (uint64_t)(int64_t)(int32_t)summary;
+    header->table_offset = CFI_USUAL_TABLE_OFFSET;
+    header->count = cfi_summary_count(summary);
+    header->encoding = USUAL_TABLE_ENCODING;
+    header->field_size = sizeof(int32_t);
+}
+
 static NOINLINE uint64_t decode_field(const struct cfi_table *table, size_t offset)
 {
     const struct cfi_header *header = &table->header;
@@ -66,32 +83,24 @@ static inline uint64_t header_field(const struct cfi_table *table, size_t index)
     size_t offset = header->table_offset + index * header->field_size;
     if (header->encoding != USUAL_TABLE_ENCODING)
         return decode_field(table, offset);
-    int32_t distance = 0;
-    const uint8_t *field = region_view(&header->bytes, offset, sizeof distance);
-    if (field)
-        memcpy(&distance, field, sizeof distance);
+    const uint8_t *field = region_view(&header->bytes, offset, sizeof(int32_t));
+    int32_t distance =
+        field ? (int32_t)load_number(field, sizeof distance, header->bytes.order) : 0;
     return (header->address + (uint64_t)(int64_t)distance) &
            arch_address_mask(table->section.format.arch);
 }
 
-static int32_t usual_field(const uint8_t *fields, size_t index)
+/* A miss finds the table in no CPU cache. So each round divides it in eight, by loads that do not
+ * wait for one another, and there are a third as many rounds as in a binary search. */
+size_t cfi_rank_usual(const uint8_t *pairs, size_t low, size_t count, int64_t distance)
 {
-    int32_t distance;
-    memcpy(&distance, fields + index * sizeof distance, sizeof distance);
-    return distance;
-}
-
-/* A first walk finds the table in no cache, so each round fetches ahead for both outcomes. */
-static size_t rank_in_place(const struct cfi_header *header, int64_t distance)
-{
-    const uint8_t *fields = header->bytes.bytes + header->table_offset;
-    const size_t pair_size = 2 * sizeof(int32_t);
-    size_t low = 0;
-    for (size_t count = header->count; count > 0; count /= 2) {
-        __builtin_prefetch(fields + (low + count / 4) * pair_size);
-        __builtin_prefetch(fields + (low + count - count / 4) * pair_size);
-        low += choose_word(usual_field(fields, 2 * (low + count / 2)) <= distance,
-                           count - count / 2, 0);
+    while (count > 0) {
+        size_t part = (count + CFI_SEARCH_PARTS - 1) / CFI_SEARCH_PARTS;
+        size_t passed = 0;
+        for (size_t last = part - 1; last < count; last += part)
+            passed += cfi_usual_field(pairs, 2 * (low + last)) <= distance;
+        low += passed * part;
+        count = min_size(count - passed * part, part - 1);
     }
     return low;
 }
@@ -102,8 +111,10 @@ static size_t table_rank(const struct cfi_table *table, uint64_t address)
     const struct cfi_header *header = &table->header;
     if (header->count == 0)
         return pairs_rank(table->index, table->index_count, address);
-    if (header->encoding == USUAL_TABLE_ENCODING && !header->bytes.filled)
-        return rank_in_place(header, (int64_t)(address - header->address));
+    if (header->encoding == USUAL_TABLE_ENCODING && !header->bytes.filled &&
+        header->bytes.order == ORDER_HOST)
+        return cfi_rank_usual(header->bytes.bytes + header->table_offset, 0, header->count,
+                              (int64_t)(address - header->address));
     size_t low = 0;
     for (size_t count = header->count; count > 0; count /= 2)
         if (header_field(table, 2 * (low + count / 2)) <= address)
@@ -187,9 +198,9 @@ enum {
 };
 
 /* Every compiler's first CIE starts so, after its length: ID 0, a version, and a 'z'. */
-static bool looks_like_cie(const uint8_t *head)
+static bool looks_like_cie(const uint8_t *head, enum byte_order order)
 {
-    struct reader in = reader_over(head, CIE_HEAD_SIZE);
+    struct reader in = reader_over(head, CIE_HEAD_SIZE, order);
     uint32_t length = read_u32(&in);
     uint32_t id = read_u32(&in);
     uint8_t version = read_u8(&in);
@@ -221,7 +232,8 @@ size_t cfi_locate_section(struct cfi_section *section, uint64_t low, uint64_t hi
     /* A segment may claim far more bytes than its file has, so the first unreadable ones end it. */
     for (const uint8_t *head; (head = region_view(&section->bytes, offset, CIE_HEAD_SIZE));) {
         size_t start = offset;
-        size_t count = looks_like_cie(head) ? count_run(section, &offset, low, high) : 0;
+        size_t count =
+            looks_like_cie(head, section->bytes.order) ? count_run(section, &offset, low, high) : 0;
         if (count == 0)
             offset += sizeof(uint32_t);
         if (count > best_count) {

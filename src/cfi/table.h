@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_CFI_TABLE_H
 #define UNSPOOL_CFI_TABLE_H
 
-#include "base/sort.h"
+#include "base/container/sort.h"
 #include "cfi/entry.h"
 
 /* A parsed .eh_frame_hdr. */
@@ -27,6 +27,37 @@ struct cfi_table {
 
 /* Parses a header whose `address` and `bytes` are set. Returns 0 or UNSPOOL_ERROR_BAD_CFI. */
 int cfi_parse_header(const struct cfi_format *format, struct cfi_header *header);
+
+/* Packs a parsed header of the usual form into a word. Returns 0 for any other. */
+uint64_t cfi_summarize_header(const struct cfi_header *header);
+
+/* Stands in for cfi_parse_header, given that word. */
+void cfi_restore_header(struct cfi_header *header, uint64_t summary);
+
+static inline size_t cfi_summary_count(uint64_t summary)
+{
+    return (size_t)(summary >> 32);
+}
+
+/* The usual header's table is of pairs of 32-bit distances from the header: to a function, and to
+ * its FDE. */
+enum {
+    CFI_USUAL_TABLE_OFFSET = 12,
+    CFI_USUAL_PAIR_SIZE = 2 * sizeof(int32_t),
+    CFI_SEARCH_PARTS = 8
+};
+
+/* These two read such a table in the host's byte order. */
+static ALWAYS_INLINE int32_t cfi_usual_field(const uint8_t *pairs, size_t index)
+{
+    int32_t field;
+    memcpy(&field, pairs + index * sizeof field, sizeof field);
+    return field;
+}
+
+/* Returns `low`, plus how many of the `count` functions from there start at or before `distance`.
+ */
+size_t cfi_rank_usual(const uint8_t *pairs, size_t low, size_t count, int64_t distance);
 
 /* Indexes the FDEs that start in [low, high): the linker leaves those of discarded code pointing
  * elsewhere. Returns 0 or UNSPOOL_ERROR_NO_MEMORY, which leaves the table usable but slow. */

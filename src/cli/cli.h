@@ -1,7 +1,8 @@
 /* What the subcommands share: their table entry, messages, exit codes and safe output. */
-#ifndef UNSPOOL_CLI_H
-#define UNSPOOL_CLI_H
+#ifndef UNSPOOL_CLI_CLI_H
+#define UNSPOOL_CLI_CLI_H
 
+#include "base/container/vector.h"
 #include "unspool/space.h"
 
 #include <stdbool.h>
@@ -30,8 +31,18 @@ extern const struct cli_command cli_run;
 extern const struct cli_command cli_record;
 extern const struct cli_command cli_report;
 
+/* Under this name, cli_fix stands in for Mozilla's tool. */
+#define FIX_STACKS_NAME "fix-stacks"
+
 /* Returns its argument, or ends the command with "out of memory" if that is NULL. */
 void *must_have(void *memory) __attribute__((returns_nonnull));
+
+/* Does the same for a call that returns false if it has no memory. */
+static inline void must_succeed(bool has_memory)
+{
+    if (!has_memory)
+        must_have(NULL);
+}
 
 /* Prints "unspool: MESSAGE" on stderr, control characters escaped. Returns CLI_EXIT_FAILURE. */
 int cli_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -53,8 +64,15 @@ int cli_help(const struct cli_command *command);
 /* Parses the whole of `text` as an unsigned number. Base 16 allows a leading "0x". */
 bool cli_parse_number(const char *text, int base, uint64_t *value);
 
-/* Returns whether `folder` is one, and says why if it is not. */
-bool cli_can_search(const char *folder);
+/* Parses a decimal number from 1 to `limit`. Returns 0 for any other text. */
+uint64_t cli_parse_positive(const char *text, uint64_t limit);
+
+/* The folders of a repeated option, which last until the command ends. Unless there are none,
+ * a NULL follows them, as the symbolizer wants. */
+typedef VECTOR_OF(const char *) cli_folders;
+
+/* Adds a folder, or says why it is none. A wrong one is no reason to do nothing at all. */
+void cli_folders_add(cli_folders *folders, const char *path);
 
 /* Flushes standard output. Returns 0, or an errno if any write to it has failed. */
 int cli_flush(void);

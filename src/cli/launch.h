@@ -6,14 +6,14 @@
  * named as for cli_find_library, to LD_PRELOAD. Returns 0, or an exit code after a message. */
 int launch_prepare(const char *command, const char *library);
 
+/* Adds the libunwind drop-in to LD_PRELOAD. A library that is already loaded answers to its soname,
+ * so this wins over any RPATH. Returns as launch_prepare does. */
+int launch_add_drop_in(void);
+
 /* Executes the command in this process. Returns only on failure: an exit code, after a message. */
 int launch_become(char **argv);
 
-/* Runs the command, passes signals on to it, and waits. Returns 0 and sets `*status` as waitpid
- * does, or an exit code after a message. */
-int launch_and_wait(char **argv, int *status);
-
-/* Dies of the signal that ended a child, if one did. Returns the child's exit code otherwise. */
-int launch_end_as(int status);
+/* Says why exec failed with the errno `error`. Returns the exit code that a shell would. */
+int launch_cannot_run(const char *command, int error);
 
 #endif

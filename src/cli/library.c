@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "cli/cli.h"
 
 /* The length of the leading folders that two absolute paths share, without a final slash. */
@@ -51,8 +52,11 @@ char *cli_find_library(const char *name)
     char *path = NULL;
     if (folder) {
         path_drop_last(folder);
-        /* In a build tree, libtool keeps every library in one folder beside the binary. */
-        path = path_resolve(folder, "/.libs", basename(name));
+        /* In a build tree, libtool keeps its libraries in one folder beside the binary, and the
+         * drop-in lies as in a prefix. */
+        path = path_resolve(folder, "/.libs", path_last_name(name));
+        if (!path)
+            path = path_resolve(folder, "/lib", name);
         if (!path)
             path = find_in_prefix(folder, name);
         free(folder);

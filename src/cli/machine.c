@@ -1,10 +1,10 @@
 /* Reads the identity of an ELF file for an error message. */
 #include "cli/machine.h"
 
+#include "elf/elf.h"
+#include "os/file.h"
 #include "unspool/arch.h"
 
-#include <elf.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -34,7 +34,7 @@ static const char *name_machine(unsigned machine)
         {EM_SPARCV9, "SPARC V9"},
         {MACHINE_LOONGARCH, "LoongArch"},
     };
-    for (size_t i = 0; i < sizeof machines / sizeof machines[0]; i++)
+    for (size_t i = 0; i < COUNT_OF(machines); i++)
         if (machines[i].number == machine)
             return machines[i].name;
     const char *name = unspool_arch_name((unspool_arch)machine);
@@ -44,19 +44,19 @@ static const char *name_machine(unsigned machine)
 const char *cli_file_machine(const char *path)
 {
     static char text[MACHINE_TEXT_SIZE];
-    FILE *file = fopen(path, "rbe");
-    if (!file)
+    /* A core may have come through a pipe, or compressed. */
+    struct file file;
+    if (file_open(&file, path) != 0)
         return "unknown";
-    unsigned char header[sizeof(Elf32_Ehdr)] = {0};
-    size_t count = fread(header, sizeof header, 1, file);
-    fclose(file);
-    if (count == 0)
+    uint8_t header[sizeof(Elf32_Ehdr)] = {0};
+    source_read(&file.source, 0, header, sizeof header);
+    file_close(&file);
+    struct reader in = reader_over(header, sizeof header, ORDER_HOST);
+    struct elf elf;
+    if (elf_read_identity(&in, &elf) == UNSPOOL_ERROR_BAD_ELF)
         return "unknown";
-    const unsigned char *field = header + offsetof(Elf32_Ehdr, e_machine);
-    const int high = header[EI_DATA] != ELFDATA2MSB;
-    unsigned machine = (unsigned)field[high] << 8 | field[!high];
-    snprintf(text, sizeof text, "%d-bit %s (ELF machine %u)",
-             header[EI_CLASS] == ELFCLASS64 ? 64 : 32, name_machine(machine), machine);
+    snprintf(text, sizeof text, "%d-bit %s%s (ELF machine %u)", 8 * elf.word_size,
+             elf.order == ORDER_BIG ? "big-endian " : "", name_machine(elf.machine), elf.machine);
     return text;
 }
 
@@ -66,7 +66,7 @@ const char *cli_file_error_text(const char *path, int error)
     struct stat status;
     if (error == UNSPOOL_ERROR_UNSUPPORTED && stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return "not a regular file";
-    if (error != UNSPOOL_ERROR_UNSUPPORTED_MACHINE && error != UNSPOOL_ERROR_BYTE_ORDER)
+    if (error != UNSPOOL_ERROR_UNSUPPORTED_MACHINE)
         return unspool_error_text(error);
     snprintf(text, sizeof text, "%s: %s", unspool_error_text(error), cli_file_machine(path));
     return text;

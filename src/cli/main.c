@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "cli/cli.h"
 #include "unspool/base.h"
 
@@ -20,7 +21,7 @@ static const struct cli_command *command_find(const char *name)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     }
-    return NULL;
+    return strcmp(name, FIX_STACKS_NAME) == 0 ? &cli_fix : NULL;
 }
 
 static void overview_print(FILE *stream)
@@ -46,9 +47,10 @@ static int command_run(const struct cli_command *command, int argc, char **argv)
 
 static int dispatch(int argc, char **argv)
 {
-    /* Tools such as perf run "addr2line" from PATH, so a link of that name stands in for it. */
-    const struct cli_command *alias = argc > 0 ? command_find(basename(argv[0])) : NULL;
-    if (alias == &cli_addr2line)
+    /* Tools such as perf run "addr2line" from PATH, and Firefox's scripts run "fix-stacks".
+     * A link of either name stands in for that tool. */
+    const struct cli_command *alias = argc > 0 ? command_find(path_last_name(argv[0])) : NULL;
+    if (alias == &cli_addr2line || (alias && strcmp(path_last_name(argv[0]), FIX_STACKS_NAME) == 0))
         return command_run(alias, argc, argv);
 
     if (argc < 2) {

@@ -93,11 +93,21 @@ bool cli_parse_number(const char *text, int base, uint64_t *value)
     return errno == 0 && *end == '\0';
 }
 
-bool cli_can_search(const char *folder)
+uint64_t cli_parse_positive(const char *text, uint64_t limit)
+{
+    uint64_t value;
+    return cli_parse_number(text, 10, &value) && value <= limit ? value : 0;
+}
+
+void cli_folders_add(cli_folders *folders, const char *path)
 {
     struct stat status;
-    int error = stat(folder, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
-    if (error != 0)
-        cli_error("cannot search %s: %s", folder, strerror(error));
-    return error == 0;
+    int error = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    if (error != 0) {
+        cli_error("cannot search %s: %s", path, strerror(error));
+        return;
+    }
+    static struct arena arena;
+    must_succeed(vector_reserve(&folders->vector, folders->count + 2, sizeof path, &arena));
+    folders->items[folders->count++] = path;
 }

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/demangle.h"
 
 /* Starts debuginfod-find with its output on `output`. Returns 0 or an errno value. */
 static int debuginfod_spawn(char *build_id, int output, pid_t *child)
@@ -81,15 +80,8 @@ void cli_symbolizer_options(unsigned flags, unspool_symbolizer_options *options)
     *options = (unspool_symbolizer_options){
         .size = sizeof *options,
         .flags = flags,
-        .demangle = cli_demangle,
+        .demangle = unspool_demangle_large,
         .find_debug_file = servers && servers[0] ? debuginfod_find : NULL,
         .warn = cli_warn,
     };
-}
-
-int cli_symbolizer_open(unspool_space *space, unsigned flags, unspool_symbolizer **symbolizer)
-{
-    unspool_symbolizer_options options;
-    cli_symbolizer_options(flags, &options);
-    return unspool_symbolizer_open(space, &options, symbolizer);
 }

@@ -8,7 +8,4 @@
  * warnings on stderr. */
 void cli_symbolizer_options(unsigned flags, unspool_symbolizer_options *options);
 
-/* Opens a symbolizer with those options. Returns as unspool_symbolizer_open does. */
-int cli_symbolizer_open(unspool_space *space, unsigned flags, unspool_symbolizer **symbolizer);
-
 #endif

@@ -9,13 +9,14 @@
 #include "compat.h"
 #include "compat/target.h"
 
-#define QUOTE_EXPANDED(text) #text
-#define QUOTE(text) QUOTE_EXPANDED(text)
-
 /* Gives UNW_OBJ(name) the name that it has under UNW_LOCAL_ONLY too. */
 #define LOCAL_TWIN(name)                                                                           \
     UNSPOOL_API extern __typeof__(UNW_OBJ(name)) UNW_PASTE(_UL, UNW_PASTE(UNW_TARGET, _##name))    \
         __attribute__((alias(QUOTE(UNW_OBJ(name)))))
+
+enum {
+    KEPT_TARGETS = 16
+};
 
 /* An unw_addr_space_t. All but the first three members are guarded by `lock`, which is recursive
  * because accessors call back into the library. A local walk never takes it. */
@@ -32,6 +33,10 @@ struct unw_addr_space {
     uint64_t chosen_fde;           /* If not 0, the bridge's answer without asking the accessors. */
     bool told_to_stop;             /* find_proc_info said UNW_ESTOPUNWIND. */
     struct ticket ticket;          /* What the last table search answered. */
+    /* The last processes that it walked. Some tracers destroy their _UPT handle after each walk,
+     * and what has been learned of the process must outlive that. */
+    struct shared_space *kept[KEPT_TARGETS];
+    unsigned kept_count;
 };
 
 /* Any of these takes unw_step off its fast path. */
@@ -86,6 +91,9 @@ int bridge_write(void *space, void *argument, uint64_t address, const void *byte
 /* Returns `argument` as a target if the space takes its registers from one, or else NULL. */
 struct target *bridge_target(unw_addr_space_t space, void *argument);
 
+/* Copies a program's accessors, whether it was built with the three that 1.8 added or without. */
+void bridge_copy_accessors(unw_addr_space_t space, const unw_accessors_t *given);
+
 /* Tells whether the space's get_proc_name is a target's own. */
 bool bridge_names_from_target(unw_addr_space_t space);
 
@@ -97,22 +105,5 @@ int local_find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_in
 
 /* Gives the address of the list of registered code. Only libunwind.so.8 defines it. */
 UNSPOOL_API unw_word_t _U_dyn_info_list_addr(void);
-
-/* An entry of a search table, as in .eh_frame_hdr. */
-struct table_entry {
-    int32_t start;
-    int32_t fde;
-};
-
-/* A unw_dyn_info_t's search table. */
-struct search_table {
-    unw_word_t entries;
-    unw_word_t count;
-    unw_word_t code_base;
-    unw_word_t fde_base;
-};
-
-/* Returns false if the format has no such table. */
-bool search_table_of(const unw_dyn_info_t *info, struct search_table *table);
 
 #endif

@@ -1,6 +1,7 @@
 /* Remote walks. A space whose accessors are the user's is read through a bridge, an unspool space
  * whose callbacks call them. One whose accessors are ours, unchanged, is read directly. */
 #include "compat/adapter.h"
+#include "compat/announce.h"
 #include "compat/translate.h"
 #include "unspool/cache.h"
 #include "unspool/remote.h"
@@ -14,6 +15,9 @@
 #pragma weak _UPT_access_mem
 #pragma weak _UPT_access_reg
 #pragma weak _UPT_get_proc_name
+#pragma weak _UPT_get_elf_filename
+#pragma weak _UPT_ptrauth_insn_mask
+#pragma weak _UCD_get_elf_filename
 #pragma weak _UCD_find_proc_info
 #pragma weak _UCD_access_mem
 #pragma weak _UCD_access_reg
@@ -31,6 +35,36 @@ struct target *bridge_target(unw_addr_space_t space, void *argument)
 bool bridge_names_from_target(unw_addr_space_t space)
 {
     return IS_OURS(space, get_proc_name);
+}
+
+static bool starts_function(uintptr_t address)
+{
+    unspool_procedure procedure;
+    /* On ARM, a pointer to Thumb code is odd. */
+    return unspool_space_procedure(unspool_space_local(), address, &procedure) == 0 &&
+           address - procedure.start <= 1;
+}
+
+/* Nothing says how long a program's struct is, so what follows the first eight members may be any
+ * other variable, or no memory at all. It is believed if it ends as a copy of ours does. Failing
+ * that, any accessor of ours shows that the argument is a target, which knows its own modules. Only
+ * a program that has neither has its get_elf_filename taken on trust, if that is a function. */
+void bridge_copy_accessors(unw_addr_space_t space, const unw_accessors_t *given)
+{
+    unw_accessors_t *own = &space->accessors;
+    unw_accessors_t whole = {0};
+    memcpy(own, given, SHORT_ACCESSORS_SIZE);
+    if (unspool_space_read(unspool_space_local(), (uintptr_t)given, &whole, sizeof(whole)) < 0)
+        whole = (unw_accessors_t){0};
+
+    if (whole.ptrauth_insn_mask && whole.ptrauth_insn_mask == _UPT_ptrauth_insn_mask)
+        *own = whole;
+    else if (IS_OURS(space, find_proc_info) || IS_OURS(space, access_mem) ||
+             IS_OURS(space, access_reg) || IS_OURS(space, get_proc_name))
+        own->get_elf_filename =
+            _UPT_get_elf_filename ? _UPT_get_elf_filename : _UCD_get_elf_filename;
+    else if (starts_function((uintptr_t)whole.get_elf_filename))
+        own->get_elf_filename = whole.get_elf_filename;
 }
 
 /* Copies bytes to or from the target, whose accessor knows only aligned words. */
@@ -252,6 +286,21 @@ static int start_bridged(struct compat_cursor *cursor)
     return translate_error(result);
 }
 
+static void keep_target(unw_addr_space_t space, const struct target *target)
+{
+    pthread_mutex_lock(&space->lock);
+    bool is_kept = false;
+    for (size_t i = 0; i < KEPT_TARGETS; i++)
+        is_kept |= space->kept[i] == target->shared;
+    if (!is_kept) {
+        struct shared_space **slot = &space->kept[space->kept_count++ % KEPT_TARGETS];
+        if (*slot)
+            (*slot)->release(*slot);
+        *slot = target->ticket.find(target->ticket.key);
+    }
+    pthread_mutex_unlock(&space->lock);
+}
+
 int unw_init_remote(unw_cursor_t *opaque, unw_addr_space_t space, void *argument)
 {
     if (space->is_local)
@@ -264,10 +313,14 @@ int unw_init_remote(unw_cursor_t *opaque, unw_addr_space_t space, void *argument
     cursor->space = space;
     cursor->argument = argument;
 
+    announce_remote_walk();
     struct target *target = bridge_target(space, argument);
     if (!target || !IS_OURS(space, access_mem) || !IS_OURS(space, find_proc_info))
         return start_bridged(cursor);
     cursor->flags |= CURSOR_DIRECT;
-    return translate_error(target_start(target, &cursor->core));
+    int result = target_start(target, &cursor->core);
+    if (result == 0 && target->is_process)
+        keep_target(space, target);
+    return translate_error(result);
 }
 LOCAL_TWIN(init_remote);

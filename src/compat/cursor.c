@@ -26,7 +26,7 @@ int unw_init_local2(unw_cursor_t *cursor, unw_context_t *context, int flags)
 }
 LOCAL_TWIN(init_local2);
 
-/* Takes what unspool_step returned when it did not move. */
+/* Turns a result of unspool_step that is 0 or an error into unw_step's. */
 static NOINLINE int stop(struct compat_cursor *cursor, int result)
 {
     if (result == 0)
@@ -45,9 +45,10 @@ static NOINLINE int step_with_flags(struct compat_cursor *cursor)
     if (bridged)
         cursor->space->told_to_stop = false;
     int result = unspool_step(&cursor->core);
-    if (bridged && result < 0 && cursor->space->told_to_stop)
-        result = 0;
+    bool is_told_to_stop = bridged && result < 0 && cursor->space->told_to_stop;
     cursor_unlock(cursor);
+    if (is_told_to_stop)
+        return -UNW_ESTOPUNWIND;
     return result > 0 ? result : stop(cursor, result);
 }
 
@@ -66,7 +67,9 @@ int unw_is_signal_frame(unw_cursor_t *opaque)
     struct compat_cursor *cursor = cursor_of(opaque);
     if (compat_habits.marks_interrupted_frame && !(cursor->flags & CURSOR_DESCRIBED)) {
         unspool_frame frame;
+        cursor_lock(cursor);
         unspool_cursor_frame(&cursor->core, &frame);
+        cursor_unlock(cursor);
         return frame.interrupted && frame.method != UNSPOOL_METHOD_START;
     }
 

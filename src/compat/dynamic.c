@@ -4,13 +4,14 @@
  * newest registration hides older ones, so a newcomer withdraws those in its way. */
 #include "base/number.h"
 #include "compat/adapter.h"
+#include "compat/announce.h"
+#include "compat/dyn_info.h"
 #include "unspool/jit.h"
 
 #include <string.h>
 
 enum {
-    NAME_SIZE = UNSPOOL_JIT_NAME_MAX + 1,
-    NAME_PIECE_SIZE = 256 /* It divides every page size, so no piece crosses a page. */
+    NAME_SIZE = UNSPOOL_JIT_NAME_MAX + 1
 };
 
 /* Guards the list, and the `pad` of each member, which counts its ranges in the registry. */
@@ -20,7 +21,7 @@ static unw_dyn_info_list_t list;
 static bool has_table(const unw_dyn_info_t *info)
 {
     struct search_table table;
-    return search_table_of(info, &table);
+    return dyn_info_table(info, &table);
 }
 
 static bool read_local(uint64_t address, void *buffer, size_t size)
@@ -28,22 +29,15 @@ static bool read_local(uint64_t address, void *buffer, size_t size)
     return unspool_space_read(unspool_space_local(), address, buffer, size) == 0;
 }
 
-/* Every format keeps the name first. libunwind ignores a table's, so programs may leave anything
- * there. Returns `name`, cut short if need be, or NULL if there is none. */
+/* libunwind ignores a table's name, so programs may leave anything there. Returns `name`, cut short
+ * if need be, or NULL if there is none. */
 static const char *read_name(const unw_dyn_info_t *info, char name[NAME_SIZE])
 {
-    unw_word_t address = info->u.pi.name_ptr;
-    for (size_t length = 0; length < NAME_SIZE - 1;) {
-        size_t size = (size_t)min_u64(NAME_PIECE_SIZE - (address + length) % NAME_PIECE_SIZE,
-                                      NAME_SIZE - 1 - length);
-        if (address == 0 || !read_local(address + length, name + length, size))
-            return NULL;
-        if (memchr(name + length, '\0', size))
-            return name;
-        length += size;
-    }
-    name[NAME_SIZE - 1] = '\0';
-    return name;
+    unw_word_t address = dyn_info_name(info);
+    if (address == 0)
+        return NULL;
+    long length = unspool_space_read_string(unspool_space_local(), address, name, NAME_SIZE);
+    return length >= 0 ? name : NULL;
 }
 
 /* Gives the size of the FDE at `address`, with its length field (LSB 5.0, section 10.6.1). */
@@ -68,18 +62,19 @@ static bool read_range(const unw_dyn_info_t *info, unw_word_t index, unspool_jit
 {
     *code = (unspool_jit_code){.size = sizeof(*code), .start = info->start_ip, .end = info->end_ip};
     struct search_table table;
-    if (!search_table_of(info, &table))
+    if (!dyn_info_table(info, &table))
         return index == 0 && info->format == UNW_INFO_FORMAT_DYNAMIC;
 
-    struct table_entry entries[2];
-    size_t count = index + 1 < table.count ? 2 : 1;
-    if (index >= table.count || !read_local(table.entries + index * sizeof(entries[0]), entries,
-                                            count * sizeof(entries[0])))
+    struct table_entry entry;
+    struct table_entry next = {.start = info->end_ip};
+    if (index >= table.count ||
+        !search_table_read(&table, index, unw_local_addr_space, NULL, &entry) ||
+        (index + 1 < table.count &&
+         !search_table_read(&table, index + 1, unw_local_addr_space, NULL, &next)))
         return false;
-    code->start = (unw_word_t)(table.code_base + (unw_word_t)entries[0].start);
-    if (count == 2)
-        code->end = (unw_word_t)(table.code_base + (unw_word_t)entries[1].start);
-    code->eh_frame = (const void *)(table.fde_base + (unw_word_t)entries[0].fde);
+    code->start = entry.start;
+    code->end = next.start;
+    code->eh_frame = (const void *)entry.fde;
     return true;
 }
 
@@ -166,4 +161,10 @@ void _U_dyn_cancel(unw_dyn_info_t *info)
 unw_word_t _U_dyn_info_list_addr(void)
 {
     return (unw_word_t)&list;
+}
+
+/* This file is in libunwind.so.8 alone, so it runs once. */
+__attribute__((destructor)) static void announce_at_exit(void)
+{
+    announce_local_walks();
 }

@@ -56,7 +56,8 @@ int local_access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *va
     return 0;
 }
 
-/* Only those that a call keeps are tracked, and a cursor has them already. */
+/* Only callee-saved floating-point registers are tracked, and unw_get_fpreg reads those from the
+ * cursor without this accessor. */
 static int access_fpreg(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
                         void *context)
 {
@@ -82,9 +83,23 @@ static int get_proc_name(unw_addr_space_t space, unw_word_t address, char *name,
     return translate_name(unspool_space_local(), address, name, size, offset);
 }
 
+static int get_elf_filename(unw_addr_space_t space, unw_word_t address, char *path, size_t size,
+                            unw_word_t *offset, void *context)
+{
+    (void)space, (void)context;
+    return translate_path(unspool_space_local(), address, path, size, offset);
+}
+
 static struct unw_addr_space local_space = {
-    .accessors = {local_find_proc_info, put_unwind_info, get_dyn_info_list_addr, access_mem,
-                  local_access_reg, access_fpreg, resume, get_proc_name},
+    .accessors = {.find_proc_info = local_find_proc_info,
+                  .put_unwind_info = put_unwind_info,
+                  .get_dyn_info_list_addr = get_dyn_info_list_addr,
+                  .access_mem = access_mem,
+                  .access_reg = local_access_reg,
+                  .access_fpreg = access_fpreg,
+                  .resume = resume,
+                  .get_proc_name = get_proc_name,
+                  .get_elf_filename = get_elf_filename},
     .is_local = true,
     .lock = PTHREAD_MUTEX_INITIALIZER,
 };

@@ -12,7 +12,9 @@ static bool knows_modules(const struct compat_cursor *cursor)
 static unspool_frame frame_of(const struct compat_cursor *cursor)
 {
     unspool_frame frame;
+    cursor_lock(cursor);
     unspool_cursor_frame(&cursor->core, &frame);
+    cursor_unlock(cursor);
     return frame;
 }
 
@@ -100,9 +102,11 @@ int unw_get_elf_filename_by_ip(unw_addr_space_t space, unw_word_t address, char 
         return translate_path(unspool_space_local(), address, path, size, offset);
     if (size > 0)
         path[0] = '\0';
-    /* The accessor for this lies past the end of the structure that older programs pass. */
-    struct target *target = bridge_target(space, argument);
-    return target ? target_get_elf_filename(target, address, path, size, offset) : -UNW_EINVAL;
+    if (!space->accessors.get_elf_filename)
+        return -UNW_EINVAL;
+    unw_word_t unwanted;
+    return space->accessors.get_elf_filename(space, address, path, size,
+                                             offset ? offset : &unwanted, argument);
 }
 LOCAL_TWIN(get_elf_filename_by_ip);
 

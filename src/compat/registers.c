@@ -113,13 +113,11 @@ static int write_integer(struct compat_cursor *cursor, unw_regnum_t number, unw_
     if (result < 0)
         return -UNW_EBADREG;
 
-    /* Programs set the pc to divert a return, so it goes where the callee will find it. */
-    if (own == UNSPOOL_REGISTER_PC) {
+    if (own == UNSPOOL_REGISTER_PC)
         cursor->flags &= ~(unsigned)CURSOR_ENDED;
-        if (in_memory)
-            return write_memory(cursor, address, value);
-    }
-    return 0;
+    /* Programs set the pc or the link register to divert a return. The native call changes those
+     * in the cursor alone, so the value is also put where the callee will find it. */
+    return in_memory && number != UNW_REG_SP ? write_memory(cursor, address, value) : 0;
 }
 
 int unw_set_reg(unw_cursor_t *opaque, int number, unw_word_t value)

@@ -9,12 +9,12 @@
 
 unw_addr_space_t unw_create_addr_space(unw_accessors_t *accessors, int byte_order)
 {
-    if (!accessors || (byte_order != 0 && byte_order != __LITTLE_ENDIAN))
+    if (!accessors || (byte_order != 0 && byte_order != __BYTE_ORDER))
         return NULL;
     unw_addr_space_t space = calloc(1, sizeof(*space));
     if (!space)
         return NULL;
-    space->accessors = *accessors;
+    bridge_copy_accessors(space, accessors);
     space->policy = UNW_CACHE_NONE;
     recursive_mutex_init(&space->lock);
     return space;
@@ -26,6 +26,9 @@ void unw_destroy_addr_space(unw_addr_space_t space)
     if (!space || space->is_local)
         return;
     unspool_space_close(space->bridge);
+    for (size_t i = 0; i < KEPT_TARGETS; i++)
+        if (space->kept[i])
+            space->kept[i]->release(space->kept[i]);
     pthread_mutex_destroy(&space->lock);
     free(space);
 }

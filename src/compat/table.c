@@ -1,6 +1,9 @@
 /* The helpers with which programs such as perf write their own find_proc_info. libunwind exports
  * most of them without declaring them in a header. */
+#include "base/byte_order.h"
+#include "base/container/sort.h"
 #include "compat/adapter.h"
+#include "compat/dyn_info.h"
 #include "compat/translate.h"
 
 #include <string.h>
@@ -12,60 +15,40 @@ UNSPOOL_API int UNW_OBJ(dwarf_find_debug_frame)(int found, unw_dyn_info_t *table
                                                 unw_word_t address, unw_word_t bias,
                                                 const char *path, unw_word_t start, unw_word_t end);
 
-/* As a `table_len`, says that `table_data` is the shared space of a file. */
-#define WHOLE_FILE ((unw_word_t)-1)
+struct table_search {
+    unw_addr_space_t space;
+    void *argument;
+    const struct search_table *table;
+    unw_word_t address;
+    uint64_t *fde;
+    int *result;
+};
 
-bool search_table_of(const unw_dyn_info_t *info, struct search_table *table)
+/* Each entry that is met at or before the address lies after the last such one, so its FDE is the
+ * best so far. Reading it again at the end would cost a remote target more calls. */
+static uint64_t read_start(const void *data, size_t index)
 {
-    if (info->format != UNW_INFO_FORMAT_TABLE && info->format != UNW_INFO_FORMAT_REMOTE_TABLE &&
-        info->format != UNW_INFO_FORMAT_IP_OFFSET)
-        return false;
-
-    /* `ti` has the same layout. */
-    const unw_dyn_remote_table_info_t *given = &info->u.rti;
-    *table = (struct search_table){
-        .entries = given->table_data,
-        .count = given->table_len / (sizeof(struct table_entry) / sizeof(unw_word_t)),
-        .code_base = info->format == UNW_INFO_FORMAT_IP_OFFSET ? info->start_ip : given->segbase,
-        .fde_base = given->segbase};
-    return true;
-}
-
-/* Finds the FDE of the last function that starts at or before `address`. */
-static int search(unw_addr_space_t space, void *argument, const struct search_table *table,
-                  unw_word_t address, uint64_t *fde)
-{
-    unw_sword_t wanted = (unw_sword_t)(address - table->code_base);
-    unw_word_t low = 0;
-    unw_word_t high = table->count;
-    int result = -UNW_ENOINFO;
-    while (low < high) {
-        unw_word_t middle = low + (high - low) / 2;
-        struct table_entry entry;
-        if (bridge_read(space, argument, table->entries + middle * sizeof(entry), &entry,
-                        sizeof(entry)) < 0)
-            return -UNW_EINVAL;
-        if (entry.start > wanted) {
-            high = middle;
-            continue;
-        }
-        *fde = table->fde_base + (unw_word_t)entry.fde;
-        result = 0;
-        low = middle + 1;
+    const struct table_search *search = data;
+    struct table_entry entry;
+    if (*search->result < 0 ||
+        !search_table_read(search->table, index, search->space, search->argument, &entry)) {
+        *search->result = -UNW_EINVAL;
+        return UINT64_MAX;
     }
-    return result;
+    if (entry.start <= search->address)
+        *search->fde = entry.fde;
+    return entry.start;
 }
 
-static int describe_from_table(unw_addr_space_t space, void *argument, const unw_dyn_info_t *given,
-                               unw_word_t address, unw_proc_info_t *info)
+static int describe_from_table(unw_addr_space_t space, void *argument, int format,
+                               const struct search_table *table, unw_word_t address,
+                               unw_proc_info_t *info)
 {
-    struct search_table table;
-    if (!search_table_of(given, &table))
-        return -UNW_EINVAL;
-
     uint64_t fde = 0;
-    unw_addr_space_t holder = given->format == UNW_INFO_FORMAT_TABLE ? unw_local_addr_space : space;
-    int result = search(holder, argument, &table, address, &fde);
+    unw_addr_space_t holder = format == UNW_INFO_FORMAT_TABLE ? unw_local_addr_space : space;
+    int result = 0;
+    const struct table_search search = {holder, argument, table, address, &fde, &result};
+    keys_rank(&search, table->count, read_start, address);
     if (result < 0 || fde == 0)
         return result < 0 ? result : -UNW_ENOINFO;
 
@@ -98,20 +81,23 @@ int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t space, unw_word_t addres
 {
     if (address < table->start_ip || address >= table->end_ip)
         return -UNW_ENOINFO;
+    struct search_table given;
+    if (!dyn_info_table(table, &given))
+        return -UNW_EINVAL;
     int result = bridge_lock(space, argument);
     if (result < 0)
         return translate_error(result);
 
-    if (table->format == UNW_INFO_FORMAT_TABLE && table->u.ti.table_len == WHOLE_FILE) {
-        struct shared_space *file = (void *)table->u.ti.table_data;
-        result = describe_from_file(file, table->u.ti.segbase, address, info);
+    if (table->format == UNW_INFO_FORMAT_TABLE && given.count == WHOLE_FILE) {
+        struct shared_space *file = (void *)given.entries;
+        result = describe_from_file(file, given.fde_base, address, info);
         space->ticket = (struct ticket){.magic = TICKET_MAGIC,
                                         .kind = TICKET_FILE,
                                         .find = shared_space_find,
                                         .key = file->key,
-                                        .bias = table->u.ti.segbase};
+                                        .bias = given.fde_base};
     } else {
-        result = describe_from_table(space, argument, table, address, info);
+        result = describe_from_table(space, argument, table->format, &given, address, info);
     }
     if (result == 0) {
         info->gp = table->gp;
@@ -128,7 +114,7 @@ UNSPOOL_API extern __typeof__(UNW_OBJ(dwarf_search_unwind_table)) UNW_OBJ(search
     __attribute__((alias(QUOTE(UNW_OBJ(dwarf_search_unwind_table)))));
 LOCAL_TWIN(search_unwind_table);
 
-/* No call ends the life of the result, so each file stays open. */
+/* libunwind has no call that frees a table from dwarf_find_debug_frame, so each file stays open. */
 static struct shared_space *open_file(const char *path)
 {
     uint64_t key = shared_space_file_key(path);
@@ -150,34 +136,35 @@ int UNW_OBJ(dwarf_find_debug_frame)(int found, unw_dyn_info_t *table, unw_word_t
 
     table->start_ip = start;
     table->end_ip = end;
-    table->format = UNW_INFO_FORMAT_TABLE;
-    table->u.ti = (unw_dyn_table_info_t){
-        .segbase = bias, .table_len = WHOLE_FILE, .table_data = (unw_word_t *)(void *)file};
+    dyn_info_set_file(table, file, bias);
     return 1;
 }
 LOCAL_TWIN(dwarf_find_debug_frame);
 
-/* .eh_frame_hdr, in the one form that linkers write (LSB 5.0, section 10.6.2). */
+/* How .eh_frame_hdr starts (LSB 5.0, section 10.6.2). A pointer to .eh_frame, a count and the table
+ * follow. */
 struct table_header {
     uint8_t version;
     uint8_t pointer_encoding;
     uint8_t count_encoding;
     uint8_t table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
 };
 
 enum {
-    ENCODING_FORMAT = 0x0f,
-    ENCODING_UDATA4 = 0x03,
-    ENCODING_SDATA4 = 0x0b,
+    ENCODING_SIZE = 0x07,
+    ENCODING_DATA4 = 0x03,
+    ENCODING_DATA8 = 0x04,
+    ENCODING_SIGNED = 0x08,
     ENCODING_DATAREL = 0x30
 };
 
-static bool takes_four_bytes(uint8_t encoding)
+/* Returns 0 for an encoding that linkers do not use here. */
+static size_t encoded_size(uint8_t encoding)
 {
-    return (encoding & ENCODING_FORMAT) == ENCODING_UDATA4 ||
-           (encoding & ENCODING_FORMAT) == ENCODING_SDATA4;
+    unsigned size = encoding & ENCODING_SIZE;
+    return size == ENCODING_DATA4   ? sizeof(uint32_t)
+           : size == ENCODING_DATA8 ? sizeof(uint64_t)
+                                    : 0;
 }
 
 int unw_get_proc_info_in_range(unw_word_t start, unw_word_t end, unw_word_t eh_frame_header,
@@ -194,17 +181,25 @@ int unw_get_proc_info_in_range(unw_word_t start, unw_word_t end, unw_word_t eh_f
         return -UNW_EINVAL;
     if (header.version != 1)
         return -UNW_EBADVERSION;
-    if (!takes_four_bytes(header.pointer_encoding) || !takes_four_bytes(header.count_encoding) ||
-        header.table_encoding != (ENCODING_DATAREL | ENCODING_SDATA4))
+    size_t pointer_size = encoded_size(header.pointer_encoding);
+    size_t count_size = encoded_size(header.count_encoding);
+    size_t field_size = encoded_size(header.table_encoding);
+    unw_word_t count_address = eh_frame_header + sizeof(header) + pointer_size;
+    uint8_t count[sizeof(uint64_t)];
+    if (pointer_size == 0 || count_size == 0 || field_size == 0 ||
+        (header.table_encoding & ~ENCODING_SIZE) != (ENCODING_DATAREL | ENCODING_SIGNED) ||
+        bridge_read(space, argument, count_address, count, count_size) < 0)
         return -UNW_EINVAL;
 
     unw_dyn_info_t table = {
         .start_ip = start,
         .end_ip = end,
-        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+        .format = field_size == sizeof(int32_t) ? UNW_INFO_FORMAT_REMOTE_TABLE
+                                                : UNW_INFO_FORMAT_REMOTE_TABLE_64,
         .u.rti = {.segbase = eh_frame_header,
-                  .table_len = header.count * (sizeof(struct table_entry) / sizeof(unw_word_t)),
-                  .table_data = eh_frame_header + sizeof(header)}};
+                  .table_len = (unw_word_t)load_number(count, count_size, ORDER_HOST) *
+                               (2 * field_size / sizeof(unw_word_t)),
+                  .table_data = count_address + count_size}};
     return UNW_OBJ(dwarf_search_unwind_table)(space, address, &table, info, need_unwind_info,
                                               argument);
 }

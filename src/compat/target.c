@@ -1,7 +1,6 @@
 /* What the accessors for traced threads and for core files have in common. */
 #include "compat/target.h"
 
-#include "compat/translate.h"
 #include "unspool/remote.h"
 
 void target_adopt(struct target *target, struct shared_space *shared)
@@ -42,15 +41,4 @@ unspool_space *target_lock_and_refresh(struct target *target)
         return NULL;
     unspool_space_refresh(target->shared->space);
     return target->shared->space;
-}
-
-int target_get_elf_filename(struct target *target, unw_word_t address, char *path, size_t size,
-                            unw_word_t *offset)
-{
-    unspool_space *space = target_lock_and_refresh(target);
-    if (!space)
-        return -UNW_ENOINFO;
-    int result = translate_path(space, address, path, size, offset);
-    target_unlock(target);
-    return result;
 }

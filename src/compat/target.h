@@ -7,6 +7,9 @@
 
 #include <pthread.h>
 
+#define QUOTE_EXPANDED(text) #text
+#define QUOTE(text) QUOTE_EXPANDED(text)
+
 /* A space with several users. It serves one thread at a time, so they hold `lock`, which is
  * recursive. Each library lists those that it opened. */
 struct shared_space {
@@ -65,6 +68,7 @@ static inline void ticket_attach(const struct ticket *ticket, unw_proc_info_t *i
 struct target {
     struct shared_space *shared; /* NULL until `open` has succeeded. */
     struct ticket ticket;
+    bool is_process;
     /* Both return 0 or a negative unspool_error. `start` is called with the lock held. */
     int (*open)(struct target *target);
     int (*start)(struct target *target, unspool_cursor *cursor);
@@ -84,8 +88,16 @@ int target_start(struct target *target, unspool_cursor *cursor);
 /* Makes `shared` the target's. */
 void target_adopt(struct target *target, struct shared_space *shared);
 
-/* The get_elf_filename accessor, which libunwind.so.8 calls without the other libraries. */
-int target_get_elf_filename(struct target *target, unw_word_t address, char *path, size_t size,
-                            unw_word_t *offset);
+/* The size of unw_accessors_t before libunwind 1.8. */
+#define SHORT_ACCESSORS_SIZE offsetof(unw_accessors_t, get_elf_filename)
+
+/* Exports `table` as `name`, with the short size. A program may have reserved only so much for its
+ * copy of the symbol, and glibc's loader warns if ours is larger. */
+#define EXPORT_ACCESSORS(name, table)                                                              \
+    __asm__(".globl " #name "\n.set " #name ", " #table "\n.type " #name ", %object\n.size " #name \
+            ", 8 * " QUOTE(__SIZEOF_POINTER__))
+
+/* Fills in the rest of a program's copy of exported accessors, if it has room for them. */
+void accessors_complete_copy(unw_accessors_t *exported, const unw_accessors_t *table);
 
 #endif

@@ -116,7 +116,7 @@ uint32_t crc32_update(uint32_t crc, const uint8_t *bytes, size_t size)
     return ~crc;
 }
 
-uint64_t crc64_of(const uint8_t *bytes, size_t size)
+uint64_t crc64_update(uint64_t crc, const uint8_t *bytes, size_t size)
 {
     /* A byte's remainder is that of its low half plus that of its high half. Two tables of 16 are
      * cheap enough to build each time, and still outrun LZMA several times over. */
@@ -127,7 +127,7 @@ uint64_t crc64_of(const uint8_t *bytes, size_t size)
         high[half] = crc_shift(half, polynomial, 4);
         low[half] = crc_shift(high[half], polynomial, 4);
     }
-    uint64_t crc = UINT64_MAX;
+    crc = ~crc;
     for (; size > 0; size--) {
         crc ^= *bytes++;
         crc = crc >> 8 ^ low[crc & 15] ^ high[crc >> 4 & 15];
@@ -151,31 +151,37 @@ static uint64_t xxh64_round(uint64_t accumulator, uint64_t word)
     return rotate_left(accumulator + word * PRIME_2, 31) * PRIME_1;
 }
 
-enum {
-    XXH64_LANES = 4,
-    XXH64_STRIPE = XXH64_LANES * WORD
-};
-
-static uint64_t xxh64_stripes(struct reader *in)
+struct xxh64 xxh64_start(void)
 {
-    uint64_t lanes[XXH64_LANES] = {PRIME_1 + PRIME_2, PRIME_2, 0, -PRIME_1};
-    while (reader_left(in) >= XXH64_STRIPE) {
-        const uint8_t *stripe = read_bytes(in, XXH64_STRIPE);
+    return (struct xxh64){{PRIME_1 + PRIME_2, PRIME_2, 0, -PRIME_1}, 0};
+}
+
+void xxh64_add(struct xxh64 *state, const uint8_t *bytes, const uint8_t *end)
+{
+    struct xxh64 hash = *state;
+    for (; (size_t)(end - bytes) >= sizeof hash.lanes; bytes += sizeof hash.lanes) {
 #pragma GCC unroll 4
-        for (size_t i = 0; i < XXH64_LANES; i++)
-            lanes[i] = xxh64_round(lanes[i], load_word(stripe + i * WORD));
+        for (size_t i = 0; i < XXHASH_LANES; i++)
+            hash.lanes[i] = xxh64_round(hash.lanes[i], load_word(bytes + i * WORD));
+        hash.size += sizeof hash.lanes;
     }
+    *state = hash;
+}
+
+static uint64_t xxh64_merge(const uint64_t lanes[XXHASH_LANES])
+{
     uint64_t hash = rotate_left(lanes[0], 1) + rotate_left(lanes[1], 7) +
                     rotate_left(lanes[2], 12) + rotate_left(lanes[3], 18);
-    for (size_t i = 0; i < XXH64_LANES; i++)
+    for (size_t i = 0; i < XXHASH_LANES; i++)
         hash = (hash ^ xxh64_round(0, lanes[i])) * PRIME_1 + PRIME_4;
     return hash;
 }
 
-uint64_t xxh64_of(const uint8_t *bytes, size_t size)
+uint64_t xxh64_finish(const struct xxh64 *state, const uint8_t *rest, const uint8_t *end)
 {
-    struct reader in = reader_over(bytes, size);
-    uint64_t hash = (size >= XXH64_STRIPE ? xxh64_stripes(&in) : PRIME_5) + size;
+    struct reader in = reader_over(rest, (size_t)(end - rest), ORDER_LITTLE);
+    uint64_t hash =
+        (state->size > 0 ? xxh64_merge(state->lanes) : PRIME_5) + state->size + reader_left(&in);
     while (reader_left(&in) >= WORD)
         hash = rotate_left(hash ^ xxh64_round(0, read_u64(&in)), 27) * PRIME_1 + PRIME_4;
     if (reader_left(&in) >= sizeof(uint32_t))
@@ -185,4 +191,53 @@ uint64_t xxh64_of(const uint8_t *bytes, size_t size)
     hash = (hash ^ hash >> 33) * PRIME_2;
     hash = (hash ^ hash >> 29) * PRIME_3;
     return hash ^ hash >> 32;
+}
+
+#define SMALL_PRIME_1 UINT32_C(0x9e3779b1)
+#define SMALL_PRIME_2 UINT32_C(0x85ebca77)
+#define SMALL_PRIME_3 UINT32_C(0xc2b2ae3d)
+#define SMALL_PRIME_4 UINT32_C(0x27d4eb2f)
+#define SMALL_PRIME_5 UINT32_C(0x165667b1)
+
+static uint32_t rotate_left32(uint32_t value, unsigned bits)
+{
+    return value << bits | value >> (32 - bits);
+}
+
+struct xxh32 xxh32_start(void)
+{
+    return (struct xxh32){{SMALL_PRIME_1 + SMALL_PRIME_2, SMALL_PRIME_2, 0, -SMALL_PRIME_1}, 0};
+}
+
+void xxh32_add(struct xxh32 *state, const uint8_t *bytes, const uint8_t *end)
+{
+    struct xxh32 hash = *state;
+    for (; (size_t)(end - bytes) >= sizeof hash.lanes; bytes += sizeof hash.lanes) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < XXHASH_LANES; i++) {
+            uint32_t word =
+                (uint32_t)load_number(bytes + i * sizeof word, sizeof word, ORDER_LITTLE);
+            hash.lanes[i] = rotate_left32(hash.lanes[i] + word * SMALL_PRIME_2, 13) * SMALL_PRIME_1;
+        }
+        hash.size += sizeof hash.lanes;
+    }
+    *state = hash;
+}
+
+uint32_t xxh32_finish(const struct xxh32 *state, const uint8_t *rest, const uint8_t *end)
+{
+    struct reader in = reader_over(rest, (size_t)(end - rest), ORDER_LITTLE);
+    const uint32_t *lanes = state->lanes;
+    uint32_t hash = state->size == 0
+                        ? SMALL_PRIME_5
+                        : rotate_left32(lanes[0], 1) + rotate_left32(lanes[1], 7) +
+                              rotate_left32(lanes[2], 12) + rotate_left32(lanes[3], 18);
+    hash += (uint32_t)(state->size + reader_left(&in));
+    while (reader_left(&in) >= sizeof(uint32_t))
+        hash = rotate_left32(hash + read_u32(&in) * SMALL_PRIME_3, 17) * SMALL_PRIME_4;
+    while (reader_left(&in) > 0)
+        hash = rotate_left32(hash + read_u8(&in) * SMALL_PRIME_5, 11) * SMALL_PRIME_1;
+    hash = (hash ^ hash >> 15) * SMALL_PRIME_2;
+    hash = (hash ^ hash >> 13) * SMALL_PRIME_3;
+    return hash ^ hash >> 16;
 }

@@ -1,31 +1,39 @@
-/* Decoders for the formats that debug data is compressed in.
+/* Decoders for the formats that debug data and core files are compressed in.
  *
  * They work from memory to memory, and the output doubles as the window, so decoded bytes never
  * move. They call no allocator, make no system call and use under 1 KiB of stack: everything here
- * is async-signal-safe. */
+ * is async-signal-safe. For data too large to hold at once, see stream.h. */
 #ifndef UNSPOOL_COMPRESS_COMPRESS_H
 #define UNSPOOL_COMPRESS_COMPRESS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/reader.h"
 
 enum compression {
     COMPRESSION_ZLIB, /* ELFCOMPRESS_ZLIB and .zdebug sections. */
     COMPRESSION_ZSTD, /* ELFCOMPRESS_ZSTD. */
-    COMPRESSION_XZ    /* .gnu_debugdata. */
+    COMPRESSION_XZ,   /* .gnu_debugdata. */
+    COMPRESSION_GZIP,
+    COMPRESSION_LZ4
 };
 
 /* A decoding under way. Callers read the members and change none. */
 struct decoder {
     enum compression format;
-    const uint8_t *input;
-    size_t input_size;
+    struct reader in;
     uint8_t *output;
     size_t output_size;
     /* How much of the output is final. The decoder may scribble on the rest. */
     size_t produced;
     int error;
     void *state;
+    bool can_end;       /* The input may end here, as it may between two frames. */
+    uint64_t skip_left; /* Input to pass over before the next step. */
+
+    /* A stream drops the input and output that it is done with. So a position that a format keeps
+     * from one step to the next counts these too. */
+    uint64_t input_dropped;
+    uint64_t output_dropped;
+    uint64_t window; /* How far back matches may reach, as the last header states it. */
 };
 
 /* Returns how many bytes of state a format needs: 13 KiB for zlib, 30 for xz, 150 for zstd. */

@@ -12,13 +12,40 @@ struct compression_format {
     size_t state_size;
     uint32_t best_ratio; /* The most output that a byte of input can stand for. */
     void (*start)(struct decoder *decoder);
-    /* Decodes until `produced` reaches `wanted`. With SIZE_MAX, it goes to the end of the input. */
-    int (*run)(struct decoder *decoder, size_t wanted);
+    /* Reads a header or a trailer, or decodes a block. It may stop once `produced` is `wanted`. */
+    int (*step)(struct decoder *decoder, size_t wanted);
+    /* The room that a step needs in the output, when it is given no reason to stop early. */
+    size_t step_output;
+    /* Returns how much input is enough for the next step. */
+    size_t (*step_input)(const struct decoder *decoder);
 };
 
-extern const struct compression_format zlib_format;
-extern const struct compression_format zstd_format;
-extern const struct compression_format xz_format;
+extern const struct compression_format zlib_format, zstd_format, xz_format, gzip_format, lz4_format;
+
+const struct compression_format *compression_format_of(enum compression format);
+
+/* Takes one step, in any format. */
+int decoder_step(struct decoder *decoder, size_t wanted);
+
+/* If `magic` starts a skippable frame of zstd or LZ4, has the next steps pass over it. */
+bool decoder_skip_frame(struct decoder *decoder, uint32_t magic);
+
+static inline uint64_t decoder_input_position(const struct decoder *decoder)
+{
+    return decoder->input_dropped + reader_offset(&decoder->in);
+}
+
+static inline uint64_t decoder_output_position(const struct decoder *decoder)
+{
+    return decoder->output_dropped + decoder->produced;
+}
+
+/* Returns where a position is in the output, or the first byte still there if it was dropped. */
+static inline uint8_t *decoder_output_at(const struct decoder *decoder, uint64_t position)
+{
+    return decoder->output +
+           (position > decoder->output_dropped ? (size_t)(position - decoder->output_dropped) : 0);
+}
 
 enum {
     COPY_CHUNK = 16,
@@ -27,9 +54,7 @@ enum {
 
 static ALWAYS_INLINE uint64_t load_word(const uint8_t *bytes)
 {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
+    return load_number(bytes, sizeof(uint64_t), ORDER_LITTLE);
 }
 
 /* Returns the position of the highest bit that is set. There must be one. */

@@ -4,7 +4,7 @@
 #include "base/number.h"
 
 /* Reads up to 16 bits, at a bit position that the caller checks afterwards. */
-static unsigned peek_forward(struct reader in, size_t position, unsigned count)
+static unsigned safe_read_forward(struct reader in, size_t position, unsigned count)
 {
     read_bytes(&in, position / 8);
     uint64_t bits = read_unsigned(&in, min_size(reader_left(&in), 3)) >> position % 8;
@@ -13,7 +13,7 @@ static unsigned peek_forward(struct reader in, size_t position, unsigned count)
 
 unsigned fse_read_counts(struct reader *in, const struct alphabet *alphabet, int16_t *counts)
 {
-    unsigned log = 5 + peek_forward(*in, 0, 4);
+    unsigned log = 5 + safe_read_forward(*in, 0, 4);
     size_t position = 4;
     unsigned symbol = 0;
     for (unsigned remaining = 1U << log; remaining > 0;) {
@@ -22,14 +22,14 @@ unsigned fse_read_counts(struct reader *in, const struct alphabet *alphabet, int
         /* Values up to remaining + 1 can occur. The codes left over shorten the smallest ones. */
         unsigned bits = top_bit(remaining + 1);
         unsigned short_values = (2U << bits) - 2 - remaining;
-        unsigned value = peek_forward(*in, position, bits);
-        if (value >= short_values && peek_forward(*in, position++ + bits, 1))
+        unsigned value = safe_read_forward(*in, position, bits);
+        if (value >= short_values && safe_read_forward(*in, position++ + bits, 1))
             value += (1U << bits) - short_values;
         position += bits;
         counts[symbol++] = (int16_t)((int)value - 1);
         remaining -= value == 0 ? 1 : value - 1;
         for (unsigned zeros = 3; value == 1 && zeros == 3; position += 2) {
-            zeros = peek_forward(*in, position, 2);
+            zeros = safe_read_forward(*in, position, 2);
             symbol += zeros;
         }
     }

@@ -43,7 +43,7 @@ struct backward_bits {
 
 static inline uint64_t window_near_start(const uint8_t *start, ptrdiff_t left)
 {
-    struct reader in = reader_over(start, sizeof(uint64_t));
+    struct reader in = reader_over(start, sizeof(uint64_t), ORDER_LITTLE);
     return left > 0 ? read_unsigned(&in, (size_t)(left + 7) / 8) << (64 - left) : 0;
 }
 

@@ -1,23 +1,14 @@
-/* Decodes zlib streams (RFC 1950) and the deflate blocks in them (RFC 1951). */
-#include "base/reader.h"
-#include "compress/checksum.h"
-#include "compress/formats.h"
-#include "unspool/base.h"
+/* Decodes deflate blocks (RFC 1951). */
+#include "compress/inflate.h"
 
 enum {
     MAX_CODE_BITS = 15,
-    MAX_MATCH = 258,
     END_OF_BLOCK = 256,
-    LITLEN_SYMBOLS = 288,
-    DISTANCE_SYMBOLS = 32,
     PRECODE_SYMBOLS = 19,
     /* The bits that index each first-level table. */
     LITLEN_BITS = 11,
     DISTANCE_BITS = 8,
     PRECODE_BITS = 7,
-    /* The most entries that a complete code can need, second levels included. */
-    LITLEN_ENTRIES = 2342,
-    DISTANCE_ENTRIES = 402,
     /* What a turn of the fast loop may read (two refills) and write (two literals and a match). */
     FAST_INPUT_MARGIN = 3 * sizeof(uint64_t),
     FAST_OUTPUT_MARGIN = 2 + MAX_MATCH + COPY_SLACK
@@ -35,31 +26,6 @@ enum {
     ENTRY_EXTRA = 1 << 15, /* The value is not final: extra bits follow the code. */
     ENTRY_END = ENTRY_STOP,
     ENTRY_INVALID = ENTRY_STOP | 1 << ENTRY_VALUE_SHIFT
-};
-
-struct bit_reader {
-    const uint8_t *next;
-    const uint8_t *end;
-    uint64_t bits;
-    size_t count;
-    size_t padding; /* Zero bits made up past the end. It is an error to consume one. */
-};
-
-enum inflate_phase {
-    INFLATE_HEADER,
-    INFLATE_BETWEEN_BLOCKS,
-    INFLATE_IN_BLOCK
-};
-
-struct inflate {
-    uint32_t litlen[LITLEN_ENTRIES];
-    uint32_t distance[DISTANCE_ENTRIES];
-    struct bit_reader in;
-    enum inflate_phase phase;
-    bool last_block;
-    bool tables_are_fixed;
-    uint8_t lengths[LITLEN_SYMBOLS + DISTANCE_SYMBOLS];
-    uint16_t sorted[LITLEN_SYMBOLS];
 };
 
 /* Leaves at least 56 bits counted and all 64 valid. Eight bytes must remain. */
@@ -121,7 +87,7 @@ static ALWAYS_INLINE uint32_t follow_link(struct bit_reader *in, const uint32_t 
 static struct reader leave_bits(const struct bit_reader *in)
 {
     const uint8_t *next = in->next - (in->count - in->padding) / 8;
-    return reader_over(next, (size_t)(in->end - next));
+    return reader_over(next, (size_t)(in->end - next), ORDER_LITTLE);
 }
 
 /* The meanings of symbols, as entries that lack only their code lengths (section 3.2.5). */
@@ -454,58 +420,29 @@ static bool decode_some(struct decoder *decoder, struct inflate *state, size_t w
     return decoder->produced >= wanted || decode_carefully(decoder, state);
 }
 
-static int read_header(struct inflate *state)
+void inflate_start(struct inflate *state)
 {
-    enum {
-        METHOD_DEFLATE = 8,
-        MAX_WINDOW_CODE = 7,
-        PRESET_DICTIONARY = 0x20
-    };
-    uint32_t method = take(&state->in, 8);
-    uint32_t flags = take(&state->in, 8);
-    if (method % 16 != METHOD_DEFLATE || method / 16 > MAX_WINDOW_CODE ||
-        (method << 8 | flags) % 31 != 0)
-        return UNSPOOL_ERROR_BAD_DATA;
+    state->in = (struct bit_reader){0};
     state->phase = INFLATE_BETWEEN_BLOCKS;
-    return flags & PRESET_DICTIONARY ? UNSPOOL_ERROR_UNSUPPORTED : 0;
-}
-
-static int check_trailer(const struct decoder *decoder, const struct inflate *state)
-{
-    struct reader in = leave_bits(&state->in);
-    uint32_t stated = __builtin_bswap32(read_u32(&in));
-    if (in.overrun || stated != adler32_of(decoder->output, decoder->produced))
-        return UNSPOOL_ERROR_BAD_DATA;
-    return 0;
-}
-
-static int inflate_run(struct decoder *decoder, size_t wanted)
-{
-    struct inflate *state = decoder->state;
-    int error = state->phase == INFLATE_HEADER ? read_header(state) : 0;
-    while (error == 0 && decoder->produced < wanted) {
-        bool in_block = state->phase == INFLATE_IN_BLOCK;
-        if (!in_block && state->last_block)
-            return check_trailer(decoder, state);
-        if (!(in_block ? decode_some(decoder, state, wanted) : start_block(decoder, state)))
-            error = UNSPOOL_ERROR_BAD_DATA;
-    }
-    return error;
-}
-
-static void inflate_start(struct decoder *decoder)
-{
-    struct inflate *state = decoder->state;
-    state->in =
-        (struct bit_reader){.next = decoder->input, .end = decoder->input + decoder->input_size};
-    state->phase = INFLATE_HEADER;
     state->last_block = false;
     state->tables_are_fixed = false;
 }
 
-const struct compression_format zlib_format = {
-    .state_size = sizeof(struct inflate),
-    .best_ratio = 4 * MAX_MATCH, /* A match takes two bits or more. */
-    .start = inflate_start,
-    .run = inflate_run,
-};
+bool inflate_step(struct decoder *decoder, struct inflate *state, size_t wanted)
+{
+    struct bit_reader *in = &state->in;
+    in->next = decoder->in.at;
+    in->end = decoder->in.end;
+    bool in_block = state->phase == INFLATE_IN_BLOCK;
+    if (!(in_block ? decode_some(decoder, state, wanted) : start_block(decoder, state)) ||
+        in->padding > in->count)
+        return false;
+    if (state->phase == INFLATE_BETWEEN_BLOCKS && state->last_block)
+        state->phase = INFLATE_ENDED;
+
+    /* Only the bits of a byte that is partly used are kept, since the input may move. */
+    decoder->in.at = leave_bits(in).at;
+    unsigned count = (in->count - in->padding) % 8;
+    *in = (struct bit_reader){.bits = peek(in, count), .count = count};
+    return true;
+}

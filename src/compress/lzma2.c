@@ -145,10 +145,16 @@ static ALWAYS_INLINE size_t decode_match(struct lzma2 *lzma, struct range_decode
 static bool decode_symbols(struct decoder *decoder, struct lzma2 *lzma, size_t wanted)
 {
     struct range_decoder coder = lzma->range;
-    const uint8_t *dictionary = decoder->output + lzma->dictionary_start;
+    /* The low bits of a position are context, so dropping output must not change them. */
+    const uint8_t *dictionary = decoder_output_at(decoder, lzma->dictionary_start);
+    if (lzma->dictionary_start < decoder->output_dropped)
+        dictionary += (lzma->dictionary_start - decoder->output_dropped) % POSITION_STATES;
     const uint8_t *end = decoder->output + lzma->chunk_end;
     const uint8_t *stop = decoder->output + min_size(wanted, lzma->chunk_end);
     uint8_t *out = decoder->output + decoder->produced;
+    /* A literal after a match reads at that match's distance. */
+    if (lzma->state >= LITERAL_STATES && lzma->recent[0] >= (size_t)(out - dictionary))
+        return false;
     while (out < stop && !coder.in.overrun) {
         size_t position = (size_t)(out - dictionary);
         size_t position_state = position & lzma->position_mask;
@@ -208,7 +214,7 @@ enum {
 
 static size_t read_chunk_size(struct reader *in)
 {
-    return (size_t)__builtin_bswap16(read_u16(in)) + 1;
+    return (size_t)read_big_endian(in, sizeof(uint16_t)) + 1;
 }
 
 static bool start_lzma_chunk(struct lzma2 *lzma, struct reader *in, unsigned control)
@@ -220,7 +226,7 @@ static bool start_lzma_chunk(struct lzma2 *lzma, struct reader *in, unsigned con
         reset_model(lzma);
     struct reader packed = read_block(in, packed_size);
     uint8_t zero = read_u8(&packed);
-    uint32_t code = __builtin_bswap32(read_u32(&packed));
+    uint32_t code = (uint32_t)read_big_endian(&packed, sizeof code);
     lzma->range = (struct range_decoder){packed, UINT32_MAX, code};
     lzma->phase = LZMA2_IN_CHUNK;
     return zero == 0 && !packed.overrun;
@@ -230,7 +236,7 @@ static bool start_chunk(struct decoder *decoder, struct lzma2 *lzma, struct read
                         unsigned control)
 {
     if (control == CHUNK_STORED_NEW_DICTIONARY || control >= CHUNK_NEW_DICTIONARY) {
-        lzma->dictionary_start = decoder->produced;
+        lzma->dictionary_start = decoder_output_position(decoder);
         lzma->needs_dictionary = false;
         lzma->needs_properties = true;
     }
@@ -254,13 +260,16 @@ void lzma2_start(struct lzma2 *lzma)
     lzma->needs_dictionary = true;
 }
 
-bool lzma2_step(struct decoder *decoder, struct lzma2 *lzma, struct reader *in, size_t wanted)
+bool lzma2_step(struct decoder *decoder, struct lzma2 *lzma, size_t wanted)
 {
-    if (lzma->phase == LZMA2_IN_CHUNK)
-        return decode_symbols(decoder, lzma, wanted);
-    unsigned control = read_u8(in);
-    if (control != CHUNK_END)
-        return start_chunk(decoder, lzma, in, control);
-    lzma->phase = LZMA2_ENDED;
-    return !in->overrun;
+    if (lzma->phase != LZMA2_IN_CHUNK) {
+        unsigned control = read_u8(&decoder->in);
+        if (control == CHUNK_END) {
+            lzma->phase = LZMA2_ENDED;
+            return !decoder->in.overrun;
+        }
+        if (!start_chunk(decoder, lzma, &decoder->in, control))
+            return false;
+    }
+    return lzma->phase != LZMA2_IN_CHUNK || decode_symbols(decoder, lzma, wanted);
 }

@@ -15,7 +15,8 @@ enum {
     MIN_MATCH = 2,
     SLOT_BITS = 6,
     FIRST_DIRECT_SLOT = 14,
-    ALIGN_BITS = 4
+    ALIGN_BITS = 4,
+    LZMA2_LARGEST_CHUNK = 2 << 20
 };
 
 typedef uint16_t probability;
@@ -54,9 +55,8 @@ enum lzma2_phase {
 
 struct lzma2 {
     enum lzma2_phase phase;
-    /* Offsets in the output. */
-    size_t dictionary_start;
-    size_t chunk_end;
+    uint64_t dictionary_start; /* A position in the output. */
+    size_t chunk_end;          /* An offset in it. */
     bool needs_dictionary;
     bool needs_properties;
 
@@ -74,8 +74,8 @@ struct lzma2 {
 
 void lzma2_start(struct lzma2 *lzma);
 
-/* Reads a chunk's header from `in`, or decodes until the chunk ends or `produced` reaches `wanted`.
+/* Starts a chunk if none is under way, and decodes until it ends or `produced` reaches `wanted`.
  * Returns false if the data is damaged. */
-bool lzma2_step(struct decoder *decoder, struct lzma2 *lzma, struct reader *in, size_t wanted);
+bool lzma2_step(struct decoder *decoder, struct lzma2 *lzma, size_t wanted);
 
 #endif

@@ -7,10 +7,11 @@
 #include "unspool/base.h"
 
 #define FRAME_MAGIC UINT32_C(0xfd2fb528)
-#define SKIPPABLE_MAGIC UINT32_C(0x184d2a50) /* The low four bits are free. */
 
 enum {
     MAX_BLOCK_SIZE = 128 * 1024,
+    LONGEST_FRAME_HEADER = 18,
+    BLOCK_HEADER_SIZE = 3,
     HUFFMAN_BITS = 11,
     HUFFMAN_STREAMS = 4,
     SYMBOLS_PER_REFILL = WINDOW_BITS / HUFFMAN_BITS,
@@ -48,13 +49,13 @@ static const struct alphabet weight_alphabet = {.symbols = HUFFMAN_BITS + 1,
                                                 .max_log = MAX_WEIGHT_LOG};
 
 struct zstd {
-    struct reader in;
     bool in_frame;
     bool has_checksum;
     bool has_huffman;
-    size_t frame_start;  /* In the output. */
-    uint64_t frame_size; /* As the header states it, or UINT64_MAX. */
-    size_t recent[3];    /* The repeat offsets. */
+    struct xxh64 hash;
+    uint64_t frame_start; /* In the output. */
+    uint64_t frame_size;  /* As the header states it, or UINT64_MAX. */
+    size_t recent[3];     /* The repeat offsets. */
     struct fse_table tables[FIELDS];
     struct fse_cell weight_cells[1 << MAX_WEIGHT_LOG];
     uint8_t weights[256];
@@ -278,7 +279,7 @@ static NOINLINE bool run_sequences(struct decoder *decoder, struct zstd *state,
     for (size_t field = 0; field < FIELDS; field++)
         cells[field] = &tables[field].cells[bits_take(&in, tables[field].log)];
     const uint8_t *literal = literals->at;
-    const uint8_t *frame = decoder->output + state->frame_start;
+    const uint8_t *frame = decoder_output_at(decoder, state->frame_start);
     const uint8_t *limit = decoder->output + decoder->output_size;
     uint8_t *out = decoder->output + decoder->produced;
 
@@ -358,53 +359,64 @@ static bool decode_coded_block(struct decoder *decoder, struct zstd *state, stru
 {
     if (!read_literals(state, &in))
         return false;
-    struct reader literals = reader_over(state->literals, state->literal_count);
+    struct reader literals = reader_over(state->literals, state->literal_count, ORDER_LITTLE);
     size_t start = decoder->produced;
     return read_sequences(decoder, state, &in, &literals) &&
            emit_uncoded(decoder, &literals, KIND_PLAIN, reader_left(&literals)) &&
            decoder->produced - start <= MAX_BLOCK_SIZE;
 }
 
-static bool finish_frame(const struct decoder *decoder, struct zstd *state)
+static const uint8_t *first_unhashed(const struct decoder *decoder, const struct zstd *state)
 {
-    size_t size = decoder->produced - state->frame_start;
+    return decoder_output_at(decoder, state->frame_start + state->hash.size);
+}
+
+static bool finish_frame(struct decoder *decoder, struct zstd *state)
+{
+    uint64_t size = decoder_output_position(decoder) - state->frame_start;
     state->in_frame = false;
+    decoder->can_end = true;
     if (state->has_checksum &&
-        read_u32(&state->in) != (uint32_t)xxh64_of(decoder->output + state->frame_start, size))
+        read_u32(&decoder->in) != (uint32_t)xxh64_finish(&state->hash,
+                                                         first_unhashed(decoder, state),
+                                                         decoder->output + decoder->produced))
         return false;
-    return !state->in.overrun && (state->frame_size == UINT64_MAX || state->frame_size == size);
+    return !decoder->in.overrun && (state->frame_size == UINT64_MAX || state->frame_size == size);
 }
 
 /* Section 3.1.1.2. */
 static bool decode_next_block(struct decoder *decoder, struct zstd *state)
 {
-    uint32_t header = (uint32_t)read_unsigned(&state->in, 3);
+    uint32_t header = (uint32_t)read_unsigned(&decoder->in, BLOCK_HEADER_SIZE);
     unsigned kind = header >> 1 & 3;
     size_t size = header >> 3;
     if (size > MAX_BLOCK_SIZE || kind == KIND_REPEAT)
         return false;
     bool decoded = kind == KIND_CODED
-                       ? decode_coded_block(decoder, state, read_block(&state->in, size))
-                       : emit_uncoded(decoder, &state->in, kind, size);
+                       ? decode_coded_block(decoder, state, read_block(&decoder->in, size))
+                       : emit_uncoded(decoder, &decoder->in, kind, size);
+    if (decoded && state->has_checksum)
+        xxh64_add(&state->hash, first_unhashed(decoder, state),
+                  decoder->output + decoder->produced);
     return decoded && (!(header & 1) || finish_frame(decoder, state));
 }
 
-/* Section 3.1.1.1. The window's size does not matter, because all the output stays at hand. */
-static int start_frame(const struct decoder *decoder, struct zstd *state)
+/* Section 3.1.1.1. */
+static int start_frame(struct decoder *decoder, struct zstd *state)
 {
     enum {
         HAS_CHECKSUM = 0x04,
         RESERVED = 0x08,
         SINGLE_SEGMENT = 0x20
     };
-    struct reader *in = &state->in;
+    struct reader *in = &decoder->in;
     uint32_t magic = read_u32(in);
-    if (magic >> 4 == SKIPPABLE_MAGIC >> 4)
-        return read_bytes(in, read_u32(in)) && !in->overrun ? 0 : UNSPOOL_ERROR_BAD_DATA;
+    if (decoder_skip_frame(decoder, magic))
+        return 0;
 
     unsigned flags = read_u8(in);
     bool single = flags & SINGLE_SEGMENT;
-    read_bytes(in, single ? 0 : 1);
+    unsigned window = single ? 0 : read_u8(in);
     uint64_t dictionary = read_unsigned(in, 1U << (flags & 3) >> 1);
     size_t width = flags >> 6 ? 1U << (flags >> 6) : single;
     state->frame_size = width ? read_unsigned(in, width) + (width == 2 ? 256 : 0) : UINT64_MAX;
@@ -414,32 +426,40 @@ static int start_frame(const struct decoder *decoder, struct zstd *state)
     state->in_frame = true;
     state->has_checksum = flags & HAS_CHECKSUM;
     state->has_huffman = false;
-    state->frame_start = decoder->produced;
+    state->hash = xxh64_start();
+    state->frame_start = decoder_output_position(decoder);
+    decoder->window = min_u64(state->frame_size,
+                              single ? UINT64_MAX : (UINT64_C(8) + window % 8) << (7 + window / 8));
     memcpy(state->recent, (size_t[]){1, 4, 8}, sizeof state->recent);
     for (size_t field = 0; field < FIELDS; field++)
         state->tables[field].defined = false;
     return dictionary ? UNSPOOL_ERROR_UNSUPPORTED : 0;
 }
 
-static int zstd_run(struct decoder *decoder, size_t wanted)
+static int zstd_step(struct decoder *decoder, size_t wanted)
 {
+    (void)wanted;
     struct zstd *state = decoder->state;
-    int error = 0;
-    while (error == 0 && decoder->produced < wanted) {
-        if (state->in_frame)
-            error = decode_next_block(decoder, state) ? 0 : UNSPOOL_ERROR_BAD_DATA;
-        else if (reader_left(&state->in) > 0)
-            error = start_frame(decoder, state);
-        else
-            break;
-    }
-    return error;
+    if (!state->in_frame)
+        return start_frame(decoder, state);
+    return decode_next_block(decoder, state) ? 0 : UNSPOOL_ERROR_BAD_DATA;
+}
+
+/* This is exact within a frame, so that a block is decoded as soon as all of it has come. */
+static size_t zstd_step_input(const struct decoder *decoder)
+{
+    const struct zstd *state = decoder->state;
+    if (!state->in_frame)
+        return LONGEST_FRAME_HEADER;
+    struct reader ahead = decoder->in;
+    size_t header = (size_t)read_unsigned(&ahead, BLOCK_HEADER_SIZE);
+    size_t size = (header >> 1 & 3) == KIND_RUN ? 1 : min_size(header >> 3, MAX_BLOCK_SIZE);
+    return BLOCK_HEADER_SIZE + size + (header & 1 && state->has_checksum ? sizeof(uint32_t) : 0);
 }
 
 static void zstd_start(struct decoder *decoder)
 {
     struct zstd *state = decoder->state;
-    state->in = reader_over(decoder->input, decoder->input_size);
     state->in_frame = false;
 }
 
@@ -447,5 +467,7 @@ const struct compression_format zstd_format = {
     .state_size = sizeof(struct zstd),
     .best_ratio = MAX_BLOCK_SIZE / 4, /* A block that is one run. */
     .start = zstd_start,
-    .run = zstd_run,
+    .step = zstd_step,
+    .step_output = MAX_BLOCK_SIZE,
+    .step_input = zstd_step_input,
 };

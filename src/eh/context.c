@@ -18,7 +18,7 @@
 /* On every port, libgcc keeps NULL or an address in a stack in this column. We keep the complement
  * of the context's own address, which is neither. */
 enum {
-    MARK_COLUMN = 4
+    MARK_COLUMN = 5
 };
 
 void unwinding_start(struct unwinding *unwinding)
@@ -41,17 +41,28 @@ static int find_procedure(const unspool_cursor *cursor, unspool_procedure *proce
     return 0;
 }
 
+/* On s390x the exception's registers are callee-saved, so they start with the frame's values. */
+static void load_exception_register(struct unwinding *unwinding, int column)
+{
+    uint64_t value;
+    if (unspool_cursor_get_register(&unwinding->cursor, column, &value) == 0)
+        unwinding->context.registers[column] = (uintptr_t)value;
+}
+
 static void describe(struct unwinding *unwinding, const unspool_procedure *procedure)
 {
     unspool_frame frame;
     unspool_cursor_frame(&unwinding->cursor, &frame);
     struct context *context = &unwinding->context;
-    context->sp = (uintptr_t)frame.sp;
+    context->sp = (uintptr_t)frame.sp + LIBGCC_CFA_BIAS;
     context->pc = (uintptr_t)frame.pc;
-    context->flags = FLAG_HAS_BY_VALUE | (frame.interrupted ? FLAG_INTERRUPTED : 0);
+    /* To a personality routine, the pc after a late fault is like a return address. */
+    context->flags = FLAG_HAS_BY_VALUE | (frame.lookup_address == frame.pc ? FLAG_INTERRUPTED : 0);
     context->lsda = (uintptr_t)procedure->lsda;
     context->bases.function = (uintptr_t)procedure->start;
     context->arguments_size = (uintptr_t)procedure->arguments_size;
+    load_exception_register(unwinding, EXCEPTION_COLUMN);
+    load_exception_register(unwinding, SELECTOR_COLUMN);
     unwinding->personality = (personality_routine *)(uintptr_t)procedure->personality;
 }
 
@@ -110,7 +121,7 @@ void unwinding_land(struct unwinding *unwinding)
         {EXCEPTION_COLUMN, context->registers[EXCEPTION_COLUMN]},
         {SELECTOR_COLUMN, context->registers[SELECTOR_COLUMN]},
         /* A landing pad expects the arguments of the call that threw to be popped. */
-        {UNSPOOL_REGISTER_SP, context->sp + context->arguments_size},
+        {UNSPOOL_REGISTER_SP, context->sp - LIBGCC_CFA_BIAS + context->arguments_size},
         {UNSPOOL_REGISTER_PC, context->pc},
     };
     for (size_t i = 0; i < sizeof changes / sizeof *changes; i++)

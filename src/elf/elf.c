@@ -1,6 +1,8 @@
 /* Parses the ELF header and the tables of segments and sections (System V gABI, chapters 4, 5). */
 #include "elf/elf.h"
 
+#include "base/compiler.h"
+
 /* The fields of the ELF header that locate the tables. */
 struct tables {
     uint64_t segments;
@@ -20,22 +22,20 @@ static size_t section_size(const struct elf *elf)
     return elf->word_size == sizeof(uint64_t) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
 }
 
-static int read_identity(struct reader *in, struct elf *elf)
+int elf_read_identity(struct reader *in, struct elf *elf)
 {
     const uint8_t *identity = read_bytes(in, EI_NIDENT);
     if (!identity || memcmp(identity, ELFMAG, SELFMAG) != 0)
         return UNSPOOL_ERROR_BAD_ELF;
-    elf->type = read_u16(in);
-    elf->machine = read_u16(in);
-    if (identity[EI_DATA] == ELFDATA2MSB) {
-        elf->machine = __builtin_bswap16(elf->machine);
-        return UNSPOOL_ERROR_BYTE_ORDER;
-    }
-    if (identity[EI_DATA] != ELFDATA2LSB ||
+    if ((identity[EI_DATA] != ELFDATA2LSB && identity[EI_DATA] != ELFDATA2MSB) ||
         (identity[EI_CLASS] != ELFCLASS32 && identity[EI_CLASS] != ELFCLASS64))
         return UNSPOOL_ERROR_BAD_ELF;
+    in->order = elf->order = identity[EI_DATA] == ELFDATA2MSB ? ORDER_BIG : ORDER_LITTLE;
+    elf->type = read_u16(in);
+    elf->machine = read_u16(in);
     elf->word_size = identity[EI_CLASS] == ELFCLASS64 ? sizeof(uint64_t) : sizeof(uint32_t);
-    return 0;
+    bool has_descriptors = arch_has_function_descriptors(elf->machine, elf->order);
+    return has_descriptors ? UNSPOOL_ERROR_UNSUPPORTED_MACHINE : 0;
 }
 
 static int read_header(struct elf *elf, struct tables *tables)
@@ -43,8 +43,8 @@ static int read_header(struct elf *elf, struct tables *tables)
     uint8_t bytes[sizeof(Elf64_Ehdr)];
     if (source_read(elf->source, elf->base, bytes, sizeof bytes) < 0)
         return UNSPOOL_ERROR_BAD_ELF;
-    struct reader in = reader_over(bytes, sizeof bytes);
-    int error = read_identity(&in, elf);
+    struct reader in = reader_over(bytes, sizeof bytes, elf->order);
+    int error = elf_read_identity(&in, elf);
     if (error)
         return error;
     read_u32(&in); /* e_version */
@@ -67,7 +67,7 @@ static int open_range(const struct elf *elf, struct region *region, uint64_t off
 {
     if (offset > UINT64_MAX - elf->base)
         return UNSPOOL_ERROR_BAD_ELF;
-    int error = region_open(region, elf->source, elf->base + offset, size, arena);
+    int error = region_open(region, elf->source, elf->base + offset, size, elf->order, arena);
     return error == UNSPOOL_ERROR_UNREADABLE ? UNSPOOL_ERROR_BAD_ELF : error;
 }
 
@@ -83,12 +83,12 @@ static uint32_t read_section(struct reader *in, size_t word_size, struct elf_sec
     section->link = read_u32(in);
     section->info = read_u32(in);
     section->alignment = read_unsigned(in, word_size);
-    section->entry_size = read_unsigned(in, word_size);
+    read_unsigned(in, word_size); /* sh_entsize */
     return name;
 }
 
 /* Counts too large for the ELF header are kept in section 0. */
-static void read_large_counts(const struct elf *elf, struct tables *tables)
+static NOINLINE void read_large_counts(const struct elf *elf, struct tables *tables)
 {
     uint8_t bytes[sizeof(Elf64_Shdr)];
     bool is_needed = tables->section_count == 0 || tables->segment_count == PN_XNUM ||
@@ -96,7 +96,7 @@ static void read_large_counts(const struct elf *elf, struct tables *tables)
     if (!is_needed || tables->sections == 0 ||
         source_read(elf->source, elf->base + tables->sections, bytes, section_size(elf)) < 0)
         return;
-    struct reader in = reader_over(bytes, sizeof bytes);
+    struct reader in = reader_over(bytes, sizeof bytes, elf->order);
     struct elf_section first;
     read_section(&in, elf->word_size, &first);
     if (tables->section_count == 0)
@@ -116,7 +116,7 @@ static int open_segments(struct elf *elf, const struct tables *tables, struct ar
     return open_range(elf, &elf->segments, tables->segments, size, arena);
 }
 
-static int open_sections(struct elf *elf, const struct tables *tables, struct arena *arena)
+static NOINLINE int open_sections(struct elf *elf, const struct tables *tables, struct arena *arena)
 {
     if (tables->sections == 0 || tables->section_count > UINT32_MAX)
         return 0;

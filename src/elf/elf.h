@@ -2,8 +2,9 @@
 #ifndef UNSPOOL_ELF_ELF_H
 #define UNSPOOL_ELF_ELF_H
 
+#include "arch.h"
 #include "base/source.h"
-#include "base/system.h"
+#include "os/system.h"
 #include "unspool/space.h"
 
 #include <elf.h>
@@ -13,6 +14,7 @@ struct elf {
     const struct source *source;
     uint64_t base; /* Where the ELF header is in the source. */
     uint8_t word_size;
+    enum byte_order order;
     uint16_t type;
     uint16_t machine;
     uint64_t entry;
@@ -43,7 +45,6 @@ struct elf_section {
     uint64_t offset;
     uint64_t size;
     uint64_t alignment;
-    uint64_t entry_size;
 };
 
 struct elf_note {
@@ -58,13 +59,24 @@ struct build_id {
 };
 
 /* Opens the file whose header is at `base`. One with damaged section headers has no sections. The
- * arena may be NULL if the source is in place. Returns 0, UNSPOOL_ERROR_BAD_ELF,
- * UNSPOOL_ERROR_BYTE_ORDER or UNSPOOL_ERROR_NO_MEMORY. After the second, `machine` is still set. */
+ * arena may be NULL if the source is in place. Returns 0, UNSPOOL_ERROR_BAD_ELF or
+ * UNSPOOL_ERROR_NO_MEMORY. */
 int elf_open(struct elf *elf, const struct source *source, uint64_t base, struct arena *arena);
 
 /* As elf_open, for a loaded image, whose section headers are not mapped. */
 int elf_open_image(struct elf *elf, const struct source *source, uint64_t base,
                    struct arena *arena);
+
+/* Sets only `word_size`, `order`, `type` and `machine`, from the start of a file. Returns 0,
+ * UNSPOOL_ERROR_BAD_ELF, or UNSPOOL_ERROR_UNSUPPORTED_MACHINE with those set. */
+int elf_read_identity(struct reader *in, struct elf *elf);
+
+/* Returns the description of the CPU and ABI that the file is for, or NULL if it has no port. */
+static inline const struct arch *elf_arch(const struct elf *elf)
+{
+    const struct arch *arch = arch_for_machine(elf->machine);
+    return arch && arch->word_size == elf->word_size && arch->order == elf->order ? arch : NULL;
+}
 
 /* These return false if there is no such entry. */
 bool elf_segment_at(const struct elf *elf, uint32_t index, struct elf_segment *segment);
@@ -92,13 +104,19 @@ static inline bool elf_segment_maps(const struct elf_segment *segment, uint64_t 
 int elf_open_section(const struct elf *elf, const struct elf_section *section,
                      struct region *region, struct arena *arena);
 
+/* Notes are padded to 4 bytes, unless their container asks for 8. */
+static inline uint64_t note_padded(uint64_t offset, uint64_t alignment)
+{
+    return align_up(offset, alignment == sizeof(uint64_t) ? sizeof(uint64_t) : sizeof(uint32_t));
+}
+
 /* Reads the next note from a segment or section of that alignment. Returns false at the end. */
 bool elf_read_note(struct reader *in, uint64_t alignment, struct elf_note *note);
 bool elf_note_is_named(const struct elf_note *note, const char *name);
 
-/* Looks for a build ID among `size` bytes of notes at `offset` in a source. Returns the offset of
- * its bytes, or 0 and leaves `id` alone. */
-uint64_t elf_find_build_id(const struct source *source, uint64_t offset, uint64_t size,
+/* Looks for a build ID among `size` bytes of notes at `offset` in the file's source. Returns the
+ * offset of its bytes, or 0 and leaves `id` alone. */
+uint64_t elf_find_build_id(const struct elf *elf, uint64_t offset, uint64_t size,
                            uint64_t alignment, struct build_id *id);
 
 /* Reads the build ID of a file, from its sections or else its segments. */

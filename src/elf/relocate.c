@@ -10,10 +10,9 @@ static bool patch(const struct region *target, uint64_t offset, const struct rel
                   uint64_t value, bool has_addend)
 {
     size_t size = (relocation->bits + 7U) / 8;
-    uint64_t field = 0;
     if (!range_fits(offset, size, target->size))
         return false;
-    memcpy(&field, target->bytes + offset, size);
+    uint64_t field = load_number(target->bytes + offset, size, target->order);
     if (relocation->effect == RELOCATE_FROM_HERE)
         value -= offset;
     if (relocation->effect == RELOCATE_SUBTRACT)
@@ -22,7 +21,7 @@ static bool patch(const struct region *target, uint64_t offset, const struct rel
         value += field;
     uint64_t mask = UINT64_MAX >> (64 - relocation->bits);
     field = (field & ~mask) | (value & mask);
-    memcpy(target->bytes + offset, &field, size);
+    store_number(target->bytes + offset, size, target->order, field);
     return true;
 }
 
@@ -52,7 +51,7 @@ static int entries_apply(struct reader in, bool has_addend, const struct symbol_
 int elf_relocate(const struct elf *elf, const struct elf_section *header, const uint64_t *placement,
                  const struct region *target)
 {
-    if (!arch_for_machine(elf->machine))
+    if (!elf_arch(elf))
         return UNSPOOL_ERROR_UNSUPPORTED;
     struct arena scratch = {0};
     struct symbol_table symbols;
@@ -80,7 +79,7 @@ int elf_read_relocated(const struct elf *elf, uint32_t index, struct region *reg
     uint8_t *bytes = arena_allocate_array(arena, section.size, 1);
     if (!bytes)
         return UNSPOOL_ERROR_NO_MEMORY;
-    *region = region_over(bytes, (size_t)section.size);
+    *region = region_over(bytes, (size_t)section.size, elf->order);
     int error = source_read(elf->source, elf->base + section.offset, bytes, region->size);
     for (uint32_t i = 1; !error && elf_section_at(elf, i, &section); i++)
         if ((section.type == SHT_REL || section.type == SHT_RELA) && section.info == index)

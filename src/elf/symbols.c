@@ -2,7 +2,6 @@
 #include "elf/symbols.h"
 
 #include "arch.h"
-#include "base/system.h"
 
 enum {
     SYMBOLS_PER_READ = 1024,
@@ -44,11 +43,12 @@ int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_
         return UNSPOOL_ERROR_NOT_FOUND;
     if (section.flags & SHF_COMPRESSED)
         return UNSPOOL_ERROR_UNSUPPORTED;
-    const struct arch *arch = arch_for_machine(elf->machine);
+    const struct arch *arch = elf_arch(elf);
     *table = (struct symbol_table){
         .source = elf->source,
         .offset = elf->base + section.offset,
         .word_size = elf->word_size,
+        .order = elf->order,
         .mode_bits = arch ? arch->mode_bits : 0,
         .elf = elf,
         .is_dynamic = type == SHT_DYNSYM,
@@ -69,13 +69,13 @@ int symbol_table_open(struct symbol_table *table, const struct elf *elf, uint32_
 static NOINLINE uint32_t section_resolve(const struct symbol_table *table,
                                          const struct symbol *symbol)
 {
-    uint32_t number;
+    uint64_t number;
     if (symbol->section != SHN_XINDEX || !table->sections ||
-        source_read(table->elf->source,
-                    table->sections + sizeof number * (uint64_t)symbol->position, &number,
-                    sizeof number) < 0)
+        source_read_number(table->elf->source,
+                           table->sections + sizeof(uint32_t) * (uint64_t)symbol->position,
+                           sizeof(uint32_t), table->order, &number) < 0)
         return SYMBOL_NO_SECTION;
-    return number;
+    return (uint32_t)number;
 }
 
 /* The symbol's position is already set. */
@@ -109,7 +109,7 @@ bool symbol_at(const struct symbol_table *table, uint64_t position, struct symbo
     if (position >= table->count ||
         source_read(table->source, table->offset + position * size, bytes, size) < 0)
         return false;
-    struct reader in = reader_over(bytes, size);
+    struct reader in = reader_over(bytes, size, table->order);
     symbol->position = (uint32_t)position;
     read_symbol(&in, table, symbol);
     return true;
@@ -129,10 +129,11 @@ const char *symbol_name(const struct symbol_table *table, uint32_t name, size_t 
 
 bool symbol_is_obsolete(const struct symbol_table *table, const struct symbol *symbol)
 {
-    uint16_t version;
+    uint64_t version;
     if (table->versions)
-        return source_read(table->source, table->versions + sizeof version * symbol->position,
-                           &version, sizeof version) == 0 &&
+        return source_read_number(table->source,
+                                  table->versions + sizeof(uint16_t) * symbol->position,
+                                  sizeof(uint16_t), table->order, &version) == 0 &&
                (version & VERSION_IS_HIDDEN);
     /* .symtab spells the current version with "@@", and the others with "@". */
     size_t length;
@@ -189,8 +190,29 @@ int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor
         size_t length = size * (size_t)min_u64(SYMBOLS_PER_READ, table->count - first);
         result = source_read(table->source, table->offset + first * size, buffer, length);
         if (result == 0)
-            result = symbols_visit(reader_over(buffer, length), table, &symbol, visitor, data);
+            result = symbols_visit(reader_over(buffer, length, table->order), table, &symbol,
+                                   visitor, data);
     }
     pages_unmap(buffer, SYMBOLS_PER_READ * size);
     return result;
+}
+
+uint64_t symbol_table_find_variable(const struct symbol_table *table, const char *name,
+                                    uint64_t size, struct arena *scratch)
+{
+    struct reader in;
+    if (source_reader(table->source, table->offset, table->count * symbol_size(table), table->order,
+                      scratch, &in) != 0)
+        return 0;
+    for (struct symbol symbol = {0}; reader_left(&in) > 0; symbol.position++) {
+        read_symbol(&in, table, &symbol);
+        if (symbol.type != STT_OBJECT || symbol.section == SHN_UNDEF ||
+            (size && symbol.size != size))
+            continue;
+        size_t length;
+        const char *found = symbol_name(table, symbol.name, &length);
+        if (found && length == strlen(name) && memcmp(found, name, length) == 0)
+            return symbol.value;
+    }
+    return 0;
 }

@@ -2,8 +2,8 @@
 #ifndef UNSPOOL_ELF_SYMBOLS_H
 #define UNSPOOL_ELF_SYMBOLS_H
 
-#include "base/intervals.h"
-#include "elf/elf.h"
+#include "base/container/intervals.h"
+#include "elf/layout.h"
 
 /* It lasts as long as its source, ELF file and arena do. */
 struct symbol_table {
@@ -14,6 +14,7 @@ struct symbol_table {
     uint64_t sections; /* Likewise of section numbers that need over 16 bits, in `elf`'s source. */
     struct region names;
     uint8_t word_size;
+    enum byte_order order;
     uint8_t mode_bits;         /* As in struct arch. */
     const struct elf *elf;     /* NULL if the table was found without section headers. */
     const uint64_t *placement; /* For an object file: the address given to each section. */
@@ -50,8 +51,24 @@ struct loaded_image {
     uint64_t dynamic;
     uint64_t dynamic_size;
     uint8_t word_size;
+    enum byte_order order;
     uint8_t mode_bits;
 };
+
+static inline struct loaded_image loaded_image_of(const struct module_layout *layout,
+                                                  const struct source *memory,
+                                                  const struct arch *arch)
+{
+    return (struct loaded_image){.memory = memory,
+                                 .start = layout->start,
+                                 .end = layout->end,
+                                 .bias = layout->bias,
+                                 .dynamic = layout->dynamic.address,
+                                 .dynamic_size = layout->dynamic.size,
+                                 .word_size = arch->word_size,
+                                 .order = arch->order,
+                                 .mode_bits = arch->mode_bits};
+}
 
 /* Opens the section of type SHT_SYMTAB or SHT_DYNSYM. Returns 0, UNSPOOL_ERROR_NOT_FOUND, or
  * another negative unspool_error. */
@@ -77,6 +94,11 @@ typedef int symbol_visitor(void *data, const struct symbol *symbol);
 /* Visits each function, and each label in code. Returns 0, the visitor's result, or a negative
  * unspool_error. */
 int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor, void *data);
+
+/* Returns the value of the variable with that name and, unless `size` is 0, that size; or 0. The
+ * size spares reading most names. */
+uint64_t symbol_table_find_variable(const struct symbol_table *table, const char *name,
+                                    uint64_t size, struct arena *scratch);
 
 /* Finds the function that holds `address` in one pass, with no index. Returns false if there is
  * none that has a size. */

@@ -6,7 +6,7 @@
  * trampoline also names the padding byte before it, as its unwind table covers that byte. */
 #include "elf/symbols.h"
 
-#include "base/sort.h"
+#include "base/container/sort.h"
 
 struct gathering {
     struct arena scratch;
@@ -41,6 +41,8 @@ static bool is_better(const struct symbol_table *table, const struct symbol *a,
         return b->type == STT_NOTYPE;
     if ((a->binding == STB_LOCAL) != (b->binding == STB_LOCAL))
         return b->binding == STB_LOCAL;
+    if ((a->type == STT_GNU_IFUNC) != (b->type == STT_GNU_IFUNC))
+        return a->type == STT_GNU_IFUNC;
 
     size_t a_length;
     size_t b_length;

@@ -22,8 +22,9 @@ static struct reader image_reader(const struct loaded_image *image, uint64_t add
 {
     struct region copy;
     if (!range_fits(address - image->start, size, image->end - image->start))
-        return reader_over(NULL, 0);
-    if (region_open(&copy, image->memory, address, size, arena) == UNSPOOL_ERROR_NO_MEMORY)
+        return reader_failed();
+    if (region_open(&copy, image->memory, address, size, image->order, arena) ==
+        UNSPOOL_ERROR_NO_MEMORY)
         *error = UNSPOOL_ERROR_NO_MEMORY;
     return region_reader(&copy, 0, size);
 }
@@ -67,8 +68,8 @@ static uint64_t gnu_hash_count(const struct loaded_image *image, uint64_t addres
 
     uint64_t entry = buckets + (bucket_count + last - first_hashed) * HASH_WORD;
     for (uint64_t length = 1; length <= HASH_CHAIN_MAX; length++, entry += HASH_WORD) {
-        uint32_t hash;
-        if (source_read(image->memory, entry, &hash, sizeof hash) < 0)
+        uint64_t hash;
+        if (source_read_number(image->memory, entry, HASH_WORD, image->order, &hash) < 0)
             break;
         if (hash & 1)
             return last + length;
@@ -105,7 +106,8 @@ static int table_locate(struct symbol_table *table, const struct loaded_image *i
     if (table->count == 0 || table->count > extent / sizeof(Elf32_Sym) ||
         !range_fits(tables.names + bias - image->start, tables.names_size, extent))
         return error ? error : UNSPOOL_ERROR_BAD_ELF;
-    return region_open(&table->names, image->memory, tables.names + bias, tables.names_size, arena);
+    return region_open(&table->names, image->memory, tables.names + bias, tables.names_size,
+                       image->order, arena);
 }
 
 int symbol_table_open_loaded(struct symbol_table *table, const struct loaded_image *image,
@@ -116,6 +118,7 @@ int symbol_table_open_loaded(struct symbol_table *table, const struct loaded_ima
     *table = (struct symbol_table){
         .source = image->memory,
         .word_size = image->word_size,
+        .order = image->order,
         .mode_bits = image->mode_bits,
         .is_dynamic = true,
     };

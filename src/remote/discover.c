@@ -1,13 +1,16 @@
 /* Works out which module holds an address, from the mappings around it. */
 #include "remote/remote.h"
 
-#include "base/system.h"
+#include "os/system.h"
+#include "remote/file_set.h"
 
 enum {
     /* In a small file from lld, every segment is mapped from offset 0 and looks like the header. */
     HEADER_CANDIDATES = 6,
     /* How many areas above a header are searched for program headers that have moved. */
-    MOVED_SEGMENTS_REACH = 256
+    MOVED_SEGMENTS_REACH = 256,
+    /* How far below its code a library may start in an archive, if memory does not tell. */
+    ARCHIVE_SEARCH_LIMIT = 64 << 20
 };
 
 static bool is_same_file(const struct area *a, const struct area *b)
@@ -54,19 +57,25 @@ int remote_open_image(struct remote *remote, uint64_t header, struct elf *elf, u
     return UNSPOOL_ERROR_BAD_ELF;
 }
 
-/* Gives the module the path of `area`, in place of any that it has. */
-static int record_origin(struct module *module, const struct area *area)
+/* Gives the module the path of `area`, in place of any that it has. `member` is where its own file
+ * starts in that one. */
+static int record_origin(struct module *module, const struct area *area, uint64_t member)
 {
+    const size_t path_size = strlen(area->path) + FILE_MEMBER_SUFFIX_SIZE;
     struct module_origin *origin = arena_allocate(&module->arena, sizeof *origin);
-    const char *path = arena_copy_string(&module->arena, area->path, strlen(area->path));
+    char *path = arena_allocate(&module->arena, path_size);
     if (!origin || !path)
         return UNSPOOL_ERROR_NO_MEMORY;
+    struct text text = text_over(path, path_size);
+    text_add(&text, area->path);
+    text_add_file_member(&text, member);
     *origin = (struct module_origin){
         .start = area->start,
         .end = area->end,
         .offset = area->offset,
         .device = area->device,
         .inode = area->inode,
+        .member = member,
         .is_deleted = area->flags & AREA_DELETED,
     };
     /* No other thread can see the module yet. */
@@ -76,20 +85,22 @@ static int record_origin(struct module *module, const struct area *area)
     return 0;
 }
 
-/* Tells whether `area` maps a segment as a loader would have with this bias. */
-static bool maps_segment(const struct area *area, const struct elf_segment *segment, uint64_t bias)
+/* Tells whether `area` maps a segment as a loader would have with this bias, from an ELF file
+ * that starts at `member`. */
+static bool maps_segment(const struct area *area, const struct elf_segment *segment, uint64_t bias,
+                         uint64_t member)
 {
     if (segment->flags & PF_X && area->flags & AREA_NOT_CODE)
         return false;
     /* Some programs move their code to anonymous huge pages. */
     return !(area->flags & AREA_FILE) ||
-           area_offset_of(area, segment->address + bias) == segment->offset;
+           area_offset_of(area, segment->address + bias) == member + segment->offset;
 }
 
 /* Tells whether the file is loaded with its header at `header`, and holds `address` if so. A user
  * may have described just the one area, so there it is the only witness. */
 static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uint64_t header,
-                         uint64_t address, uint64_t *bias)
+                         uint64_t member, uint64_t address, uint64_t *bias)
 {
     const struct area *area = areas_find(&remote->areas, address);
     struct elf_segment segment;
@@ -105,10 +116,10 @@ static bool is_loaded_at(const struct remote *remote, const struct elf *elf, uin
         holds |= is_here;
         if (area->flags & AREA_ADDED) {
             if (is_here)
-                return maps_segment(area, &segment, *bias);
+                return maps_segment(area, &segment, *bias, member);
         } else if (segment.file_size > 0) {
             const struct area *witness = areas_find(&remote->areas, start);
-            if (!witness || !maps_segment(witness, &segment, *bias))
+            if (!witness || !maps_segment(witness, &segment, *bias, member))
                 return false;
         }
     }
@@ -174,14 +185,14 @@ static void confine_between_intruders(const struct areas *areas, uint64_t header
     }
 }
 
-static bool read_loaded_layout(struct remote *remote, uint64_t header, uint64_t address,
-                               struct module *module)
+static bool read_loaded_layout(struct remote *remote, uint64_t header, uint64_t member,
+                               uint64_t address, struct module *module)
 {
     unspool_space *space = &remote->space;
     struct elf elf;
     uint64_t segments, bias;
     if (remote_open_image(remote, header, &elf, &segments, &module->arena) != 0 ||
-        !is_loaded_at(remote, &elf, header, address, &bias) ||
+        !is_loaded_at(remote, &elf, header, member, address, &bias) ||
         module_layout_from_image(&module->layout, space, &space->memory, header, segments) != 0)
         return false;
     confine_between_intruders(&remote->areas, header, &elf, address, &module->layout);
@@ -193,25 +204,25 @@ static int discover_from_memory(struct remote *remote, uint64_t address, struct 
     const struct area *area = areas_find(&remote->areas, address);
     for (unsigned i = 0; i < HEADER_CANDIDATES && !area->image_size; i++) {
         uint64_t header = guess_header(&remote->areas, area, i);
-        if (!header || !read_loaded_layout(remote, header, address, module))
+        if (!header || !read_loaded_layout(remote, header, 0, address, module))
             continue;
         if (area->build_id.size && !build_id_equal(&area->build_id, &module->layout.build_id))
             break;
         module->is_whole_image = area->flags & AREA_VDSO;
         const struct area *head = areas_header_at(&remote->areas, header);
         if (head && !(area->flags & AREA_ADDED))
-            return record_origin(module, head);
+            return record_origin(module, head, 0);
         confine_to_mapping(remote, address, &module->layout);
-        return record_origin(module, area);
+        return record_origin(module, area, 0);
     }
     return UNSPOOL_ERROR_NOT_FOUND;
 }
 
-static int open_area_file(const struct area *area, struct module *module,
-                          const struct module_file **file)
+static int open_area_file(const struct area *area, uint64_t member, struct module *module,
+                          const struct image **file)
 {
     module->layout = (struct module_layout){.build_id = area->build_id};
-    int error = record_origin(module, area);
+    int error = record_origin(module, area, member);
     if (!error && area->image_size) {
         void *image = arena_allocate(&module->arena, area->image_size);
         if (!image)
@@ -222,38 +233,156 @@ static int open_area_file(const struct area *area, struct module *module,
     return error ? error : module_open_file(module, file);
 }
 
+/* Fills in the layout from the open file. Where the mappings show all of it loaded, it is all the
+ * module's, whether or not its ELF header is among them. */
+static int place_file(struct remote *remote, const struct elf *elf, uint64_t member,
+                      uint64_t address, struct module *module)
+{
+    const struct area *area = areas_find(&remote->areas, address);
+    const bool has_neighbours = !(area->flags & AREA_ADDED);
+    uint64_t bias;
+    for (unsigned i = 0; i < HEADER_CANDIDATES && has_neighbours && !member; i++) {
+        uint64_t header = guess_header(&remote->areas, area, i);
+        if (!header || !is_loaded_at(remote, elf, header, 0, address, &bias))
+            continue;
+        int error = module_layout_from_file(&module->layout, &remote->space, elf, bias);
+        confine_between_intruders(&remote->areas, header, elf, address, &module->layout);
+        return error;
+    }
+    struct elf_segment first;
+    if (area->flags & AREA_NOT_CODE || !elf_find_segment(elf, PT_LOAD, &first) ||
+        !module_bias_from_mapping(elf, area->start, area->offset - member, &bias))
+        return UNSPOOL_ERROR_NOT_FOUND;
+    int error = module_layout_from_file(&module->layout, &remote->space, elf, bias);
+    const uint64_t header = bias + (first.address - first.offset);
+    if (has_neighbours && is_loaded_at(remote, elf, header, member, address, &bias))
+        confine_between_intruders(&remote->areas, module->layout.start, elf, address,
+                                  &module->layout);
+    else
+        confine_to_mapping(remote, address, &module->layout);
+    return error;
+}
+
+static int discover_in_file(struct remote *remote, uint64_t member, uint64_t address,
+                            struct module *module)
+{
+    const struct area *area = areas_find(&remote->areas, address);
+    const struct image *file;
+    int error = open_area_file(area, member, module, &file);
+    if (!error)
+        return place_file(remote, &file->elf, member, address, module);
+    if (error == UNSPOOL_ERROR_NO_MEMORY)
+        return error;
+    if (error == UNSPOOL_ERROR_BAD_ELF || area->flags & AREA_NOT_CODE)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    /* With no file and no header, the path and the file offset are still worth telling. */
+    module->layout.bias = area->start - (area->offset - member);
+    confine_to_mapping(remote, address, &module->layout);
+    return 0;
+}
+
+/* Finds the next mapping of the same file below `area`, past a few others. Returns NULL if there is
+ * none. */
+static const struct area *same_file_below(const struct areas *areas, const struct area *area)
+{
+    const struct area *below = area;
+    for (unsigned step = 0; step < HEADER_CANDIDATES && below; step++) {
+        below = range_value(ranges_previous(&areas->ranges, below->start));
+        if (below && is_same_file(below, area))
+            return below;
+    }
+    return NULL;
+}
+
+/* Looks in memory for the header of a library that is mapped from inside an archive. */
+static int discover_member_from_memory(struct remote *remote, uint64_t address,
+                                       struct module *module)
+{
+    const struct area *head = areas_find(&remote->areas, address);
+    if (!(head->flags & AREA_FILE) || head->flags & AREA_ADDED)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    for (unsigned i = 0; head && head->offset > 0 && i < HEADER_CANDIDATES; i++) {
+        if (read_loaded_layout(remote, head->start, head->offset, address, module))
+            return record_origin(module, head, head->offset);
+        head = same_file_below(&remote->areas, head);
+    }
+    return UNSPOOL_ERROR_NOT_FOUND;
+}
+
+static bool open_archive(struct module *module, struct file *archive)
+{
+    char buffer[AREA_PATH_LIMIT];
+    for (unsigned attempt = 0;; attempt++) {
+        struct text path = text_over(buffer, sizeof buffer);
+        if (!module->space->backend->locate_file(module->space, module, attempt, &path))
+            return false;
+        if (path.length > 0 && !text_is_truncated(&path) && file_open(archive, buffer) == 0)
+            return true;
+    }
+}
+
+/* A core or a profile has no header in memory, so the archive itself is searched, page by page down
+ * from the mapped code. Returns where the nearest ELF file starts, or 0. */
+static uint64_t search_archive(const struct area *area, struct module *module)
+{
+    /* A JIT's shared memory is listed as deleted, and reading its holes would fill them. */
+    struct file archive;
+    if (area->flags & (AREA_NOT_CODE | AREA_DELETED) || area->image_size || area->offset == 0 ||
+        !open_archive(module, &archive))
+        return 0;
+    uint64_t start = align_down(area->offset, SMALLEST_PAGE_SIZE);
+    for (char magic[SELFMAG]; start > 0; start -= SMALLEST_PAGE_SIZE) {
+        bool is_in_reach = area->offset - start <= ARCHIVE_SEARCH_LIMIT &&
+                           source_read(&archive.source, start, magic, sizeof magic) == 0;
+        if (!is_in_reach)
+            start = 0;
+        if (!is_in_reach || memcmp(magic, ELFMAG, sizeof magic) == 0)
+            break;
+    }
+    file_close(&archive);
+    return start;
+}
+
 int remote_discover_from_file(struct remote *remote, uint64_t address, struct module *module)
 {
     const struct area *area = areas_find(&remote->areas, address);
     if (!area || !(area->flags & AREA_FILE))
         return UNSPOOL_ERROR_NOT_FOUND;
-    const struct module_file *file;
-    int error = open_area_file(area, module, &file);
-    if (error == UNSPOOL_ERROR_NO_MEMORY)
-        return error;
-    if (error && (error == UNSPOOL_ERROR_BAD_ELF || area->flags & AREA_NOT_CODE))
-        return UNSPOOL_ERROR_NOT_FOUND;
-    if (error) {
-        /* With no file and no header, the path and the file offset are still worth telling. */
-        module->layout.bias = area->start - area->offset;
-        confine_to_mapping(remote, address, &module->layout);
-        return 0;
+    /* A profiler meets the same few libraries in thousands of short processes. */
+    const struct image *known =
+        remote->files && area->flags & AREA_ADDED && !area->image_size && !remote->sysroot
+            ? file_set_join_known(remote->files, module, area->path, &area->build_id)
+            : NULL;
+    if (known) {
+        module->layout = (struct module_layout){0};
+        int error = record_origin(module, area, 0);
+        return error ? error : place_file(remote, &known->elf, 0, address, module);
     }
-    uint64_t bias;
-    for (unsigned i = 0; i < HEADER_CANDIDATES && !(area->flags & AREA_ADDED); i++) {
-        uint64_t header = guess_header(&remote->areas, area, i);
-        if (!header || !is_loaded_at(remote, &file->elf, header, address, &bias))
-            continue;
-        error = module_layout_from_file(&module->layout, &remote->space, &file->elf, bias);
-        confine_between_intruders(&remote->areas, header, &file->elf, address, &module->layout);
+    int error = discover_in_file(remote, 0, address, module);
+    const bool is_misfit = error == UNSPOOL_ERROR_NOT_FOUND ||
+                           (!error && module->file_error == UNSPOOL_ERROR_MISMATCH);
+    const uint64_t member = is_misfit ? search_archive(area, module) : 0;
+    if (!member)
         return error;
-    }
-    if (area->flags & AREA_NOT_CODE ||
-        !module_bias_from_mapping(&file->elf, area->start, area->offset, &bias))
-        return UNSPOOL_ERROR_NOT_FOUND;
-    error = module_layout_from_file(&module->layout, &remote->space, &file->elf, bias);
-    confine_to_mapping(remote, address, &module->layout);
-    return error;
+    /* No other thread can see the module yet. */
+    image_close(atomic_exchange(&module->file, NULL));
+    module->file_error = 0;
+    return discover_in_file(remote, member, address, module);
+}
+
+/* Its ID, its tables and its code are all those of a build that has never run. */
+static void disown_contents(struct remote *remote, struct module *module)
+{
+    const struct module_layout *layout = &module->layout;
+    module->layout = (struct module_layout){
+        .start = layout->start, .end = layout->end, .bias = layout->bias, .code = layout->code};
+    image_close(atomic_exchange(&module->file, NULL));
+    module->file_error = UNSPOOL_ERROR_MISMATCH;
+    ((struct module_origin *)module_origin(module))->is_overwritten = true;
+    if (!remote->has_overwritten_modules)
+        space_warn(&remote->space, module_path(module),
+                   "another file was copied over it after it was loaded; not used");
+    remote->has_overwritten_modules = true;
 }
 
 int remote_discover(unspool_space *space, uint64_t address, enum module_use use,
@@ -267,7 +396,13 @@ int remote_discover(unspool_space *space, uint64_t address, enum module_use use,
     remote->is_discovering = true;
     int error = discover_from_memory(remote, address, module);
     if (error == UNSPOOL_ERROR_NOT_FOUND)
+        error = discover_member_from_memory(remote, address, module);
+    if (error == UNSPOOL_ERROR_NOT_FOUND)
         error = remote_discover_from_file(remote, address, module);
+    if (!error && remote->is_overwritten && remote->is_overwritten(remote, module))
+        disown_contents(remote, module);
+    else if (!error && remote->files)
+        file_set_join(remote->files, module);
     remote->is_discovering = false;
     /* An anonymous area can begin as a module's zeroed data, and go on as something else. */
     bool may_be_mixed = !(area->flags & AREA_FILE) && area->flags & AREA_NOT_CODE;

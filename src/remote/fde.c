@@ -4,14 +4,13 @@
 /* The length takes 4 bytes, or 12 if those are all ones (DWARF 5, section 7.4). */
 static int read_entry_size(unspool_space *space, uint64_t address, size_t *size)
 {
-    uint32_t short_length;
-    int error = source_read(&space->memory, address, &short_length, sizeof short_length);
+    uint64_t length;
+    int error = space_read_number(space, address, sizeof(uint32_t), &length);
     if (error)
         return error;
-    uint64_t length = short_length;
-    *size = sizeof short_length;
-    if (short_length == UINT32_MAX) {
-        error = source_read(&space->memory, address + *size, &length, sizeof length);
+    *size = sizeof(uint32_t);
+    if (length == UINT32_MAX) {
+        error = space_read_number(space, address + *size, sizeof length, &length);
         *size += sizeof length;
     }
     if (error || length > FDE_COPY_LIMIT)
@@ -32,8 +31,9 @@ static int copy_entry(struct vector *copy, unspool_space *space, const struct cf
     error = source_read(&space->memory, address, copy->items, size);
     if (error)
         return error;
-    const struct cfi_section section = {
-        .format = *format, .bytes = region_over(copy->items, size), .address = address};
+    const struct cfi_section section = {.format = *format,
+                                        .bytes = region_over(copy->items, size, space->arch->order),
+                                        .address = address};
     return cfi_read_entry(&section, 0, entry);
 }
 

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_REMOTE_FDE_H
 #define UNSPOOL_REMOTE_FDE_H
 
-#include "base/vector.h"
+#include "base/container/vector.h"
 #include "cfi/entry.h"
 #include "space/space.h"
 

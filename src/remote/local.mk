@@ -1,21 +1,23 @@
-# Live processes, core files and stack snapshots.
+# Other address spaces: what they share, and snapshots.
+
 pkginclude_HEADERS += include/unspool/remote.h
+
 libinternal_la_SOURCES += \
 	src/remote/area.c src/remote/area.h \
 	src/remote/callbacks.c \
-	src/remote/capture.c \
-	src/remote/core.c src/remote/core.h src/remote/core_loader.c src/remote/core_notes.c \
 	src/remote/discover.c \
 	src/remote/fde.c src/remote/fde.h \
-	src/remote/gdb_jit.c \
-	src/remote/generated.c src/remote/generated.h \
-	src/remote/halt.c src/remote/halt.h \
+	src/remote/file_set.c src/remote/file_set.h \
+	src/remote/frame_search.c src/remote/frame_search.h \
+	src/remote/guess_proof.c src/remote/guess_proof.h \
 	src/remote/pages.c src/remote/pages.h \
-	src/remote/perf_map.c src/remote/perf_map.h \
-	src/remote/process.c src/remote/process.h src/remote/process_memory.c \
-	src/remote/procfs.c src/remote/procfs.h \
 	src/remote/ranges.c src/remote/ranges.h \
 	src/remote/registers.c src/remote/registers.h \
-	src/remote/registry.c \
 	src/remote/remote.c src/remote/remote.h \
 	src/remote/threads.c src/remote/threads.h
+
+include src/remote/core/local.mk
+include src/remote/generated/local.mk
+include src/remote/own/local.mk
+include src/remote/process/local.mk
+include src/remote/open/local.mk

@@ -2,7 +2,7 @@
 #ifndef UNSPOOL_REMOTE_PAGES_H
 #define UNSPOOL_REMOTE_PAGES_H
 
-#include "base/system.h"
+#include "os/system.h"
 
 enum {
     CACHED_PAGES = 32

@@ -29,6 +29,15 @@ struct range *ranges_next(const struct ranges *ranges, uint64_t address)
     return lowest;
 }
 
+struct range *ranges_previous(const struct ranges *ranges, uint64_t address)
+{
+    struct range *highest = NULL;
+    for (struct range *higher;
+         (higher = ranges_overlap(ranges, highest ? highest->end : 0, address));)
+        highest = higher;
+    return highest;
+}
+
 /* Nothing overlaps it. */
 static void *insert_range(struct ranges *ranges, uint64_t start, uint64_t end, size_t value_size)
 {

@@ -33,6 +33,9 @@ struct range *ranges_overlap(const struct ranges *ranges, uint64_t start, uint64
 /* Returns the lowest range that ends after `address`, or NULL. */
 struct range *ranges_next(const struct ranges *ranges, uint64_t address);
 
+/* Returns the highest range that starts before `address`, or NULL. */
+struct range *ranges_previous(const struct ranges *ranges, uint64_t address);
+
 static inline struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
     return ranges_overlap(ranges, address, address + 1);

@@ -2,7 +2,12 @@
 #include "remote/remote.h"
 
 #include "base/options.h"
+#include "remote/guess_proof.h"
 #include "space/code.h"
+#include "walk/caller.h"
+
+LINK_WITH(caller_by_hook);
+LINK_WITH(space_find_code);
 
 int remote_create(const struct space_backend *backend, const struct arch *arch, size_t size,
                   const unspool_space_options *options, struct remote **remote)
@@ -22,8 +27,10 @@ int remote_create(const struct space_backend *backend, const struct arch *arch, 
             return UNSPOOL_ERROR_NO_MEMORY;
         }
     }
+    space->prove_guess = guess_prove;
     *remote = remote_of(space);
     (*remote)->sysroot = space->root;
+    (*remote)->files = ours.files;
     return 0;
 }
 
@@ -36,15 +43,18 @@ void remote_set_provider(struct remote *remote, struct code_provider *provider)
 
 int remote_find_arch(const struct elf *elf, const struct arch **arch)
 {
-    *arch = arch_for_machine(elf->machine);
-    return *arch && (*arch)->word_size == elf->word_size ? 0 : UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
+    *arch = elf_arch(elf);
+    return *arch ? 0 : UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
 }
 
-/* Drops the modules and the rules of a range whose mappings are about to change. */
+/* Drops the modules and the rules of a range whose mappings are about to change. Rules elsewhere
+ * stay, unless a module that a walk has met goes. */
 static void forget_range(struct remote *remote, uint64_t start, uint64_t end)
 {
-    cache_invalidate(&remote->space.cache);
-    if (!ranges_overlap(&remote->areas.ranges, start, end))
+    bool is_mapped = ranges_overlap(&remote->areas.ranges, start, end);
+    if (start < end && (is_mapped || remote->space.code_provider))
+        cache_invalidate_range(&remote->space.cache, start, end);
+    if (!is_mapped)
         return;
     unsigned position = 0;
     for (struct module *module; (module = space_next_module(&remote->space, &position));) {
@@ -57,6 +67,7 @@ static void forget_range(struct remote *remote, uint64_t start, uint64_t end)
 void remote_set_arch(struct remote *remote, const struct arch *arch)
 {
     forget_range(remote, 0, UINT64_MAX);
+    cache_invalidate(&remote->space.cache);
     remote->space.arch = arch;
     atomic_store_explicit(&remote->space.return_address_mask, arch->return_address_mask,
                           memory_order_relaxed);
@@ -91,9 +102,7 @@ int remote_add_mapping(struct remote *remote, const unspool_mapping *mapping)
     int error = describe_mapping(mapping, &area);
     if (error)
         return error;
-    /* Finding a module must not flush the rules of the walk that needs it, and has no cause to. */
-    if (!remote->is_discovering || ranges_overlap(&remote->areas.ranges, area.start, area.end))
-        forget_range(remote, area.start, area.end);
+    forget_range(remote, area.start, area.end);
     const char *path = mapping->path ? mapping->path : "";
     return areas_add(&remote->areas, &area, path, strlen(path), mapping->image);
 }
@@ -123,13 +132,13 @@ int unspool_space_remove_mappings(unspool_space *space, uint64_t start, uint64_t
 
 static int read_from_module(struct module *module, uint64_t address, void *buffer, size_t size)
 {
-    const struct module_file *file;
+    const struct image *file;
     struct elf_segment segment;
     uint64_t inner = address - module->layout.bias;
-    if (module_open_file(module, &file) != 0 || !elf_find_load(&file->elf, inner, &segment) ||
-        segment.flags & PF_W)
+    if (module_open_file(module->shared ? module->shared : module, &file) != 0 ||
+        !elf_find_load(&file->elf, inner, &segment) || segment.flags & PF_W)
         return UNSPOOL_ERROR_UNREADABLE;
-    return module_file_read(file, inner, buffer, size);
+    return elf_read_loaded(&file->elf, inner, buffer, size);
 }
 
 int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size)
@@ -149,35 +158,14 @@ int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, si
 
 uint64_t remote_read_number(unspool_space *space, uint64_t address, size_t size)
 {
-    uint64_t number = 0;
-    return source_read(&space->memory, address, &number, size) == 0 ? number : 0;
+    uint64_t number;
+    space_read_number(space, address, size, &number);
+    return number;
 }
 
 uint64_t remote_read_word(unspool_space *space, uint64_t address)
 {
     return remote_read_number(space, address, space->arch->word_size);
-}
-
-bool remote_read_string(unspool_space *space, uint64_t address, char *string, size_t size)
-{
-    /* The string may end just before a hole, so no piece crosses a page. */
-    const size_t longest_piece = 256;
-    size_t piece = longest_piece;
-    for (size_t length = 0; length < size - 1;) {
-        uint64_t at = address + length;
-        size_t count = min_size(piece - (size_t)(at % piece), size - 1 - length);
-        if (source_read(&space->memory, at, string + length, count) != 0) {
-            if (piece == 1)
-                return false;
-            piece = 1; /* A file's segment can end anywhere. */
-            continue;
-        }
-        if (memchr(string + length, 0, count))
-            return true;
-        length += count;
-    }
-    string[size - 1] = '\0';
-    return true;
 }
 
 bool remote_locate_file(unspool_space *space, struct module *module, unsigned attempt,
@@ -186,14 +174,14 @@ bool remote_locate_file(unspool_space *space, struct module *module, unsigned at
     const char *sysroot = remote_of(space)->sysroot;
     /* What has taken a deleted file's place is another, unless a build ID can show otherwise. */
     bool may_be_in_place = !module_origin(module)->is_deleted || module->layout.build_id.size > 0;
-    if (attempt == 0 && sysroot) {
+    if (attempt == LOCATE_UNDER_SYSROOT && sysroot) {
         text_add(path, sysroot);
         text_add(path, "/");
         text_add(path, module_path(module));
-    } else if (attempt == 1 && may_be_in_place) {
+    } else if (attempt == LOCATE_AT_OWN_PATH && may_be_in_place) {
         text_add(path, module_path(module));
     }
-    return attempt <= 1;
+    return attempt <= LOCATE_AT_OWN_PATH;
 }
 
 int remote_is_code(unspool_space *space, uint64_t address)

@@ -11,7 +11,11 @@
 struct remote {
     unspool_space space;
     struct areas areas;
-    const char *sysroot; /* May be NULL. */
+    const char *sysroot;     /* May be NULL. */
+    unspool_file_set *files; /* Likewise. */
+    /* Tells whether another build has been copied over a module's file. May be NULL. */
+    bool (*is_overwritten)(struct remote *remote, struct module *module);
+    bool has_overwritten_modules;
     bool is_discovering; /* Memory must not be read through a module just now. */
 };
 
@@ -23,7 +27,9 @@ struct module_origin {
     uint64_t offset;
     uint64_t device;
     uint64_t inode;
+    uint64_t member; /* Where its ELF file starts, if the mapped file is an archive. Otherwise 0. */
     bool is_deleted;
+    bool is_overwritten; /* So nothing is known of it but its place and its path. */
 };
 
 static inline struct remote *remote_of(unspool_space *space)
@@ -61,10 +67,12 @@ int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, si
 uint64_t remote_read_number(unspool_space *space, uint64_t address, size_t size);
 uint64_t remote_read_word(unspool_space *space, uint64_t address);
 
-/* Copies a string, cut short if it does not fit. Returns false if it cannot be read. */
-bool remote_read_string(unspool_space *space, uint64_t address, char *string, size_t size);
+enum {
+    LOCATE_UNDER_SYSROOT,
+    LOCATE_AT_OWN_PATH
+};
 
-/* A backend's `locate_file`: under the sysroot, and then at the module's own path. */
+/* A backend's `locate_file`, which makes those two attempts. */
 bool remote_locate_file(unspool_space *space, struct module *module, unsigned attempt,
                         struct text *path);
 

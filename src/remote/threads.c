@@ -1,62 +1,15 @@
-/* The public face of a set of threads. */
+/* A set of threads, once it has been taken, and the walks of them. */
 #include "remote/threads.h"
 
-#include "base/options.h"
-#include "remote/core.h"
-#include "remote/process.h"
-
-#include <stdlib.h>
-
-static int share_core_threads(unspool_threads *threads, const struct core *core)
+struct unspool_threads *threads_create(unspool_space *space)
 {
-    threads->list = core->notes.threads;
-    return threads->list.count > 0 ? 0 : UNSPOOL_ERROR_NO_PROCESS;
-}
-
-int unspool_threads_open(unspool_space *space, const unspool_threads_options *options,
-                         unspool_threads **threads)
-{
-    *threads = NULL;
-    struct process *process = process_of(space);
-    const struct core *core = core_of(space);
-    if (!process && !core)
-        return UNSPOOL_ERROR_INVALID_ARGUMENT;
-    unspool_threads_options ours;
-    int error = options_copy(&ours, sizeof ours, options);
-    if (error)
-        return error;
-    unspool_threads *taken = calloc(1, sizeof *taken);
-    if (!taken)
-        return UNSPOOL_ERROR_NO_MEMORY;
-    taken->space = space;
-    if (process) {
-        taken->next = process->captures;
-        process->captures = taken;
+    struct arena arena = {0};
+    struct unspool_threads *threads = arena_allocate(&arena, sizeof *threads);
+    if (threads) {
+        threads->space = space;
+        threads->arena = arena;
     }
-    error = process ? threads_capture(taken, process, &ours) : share_core_threads(taken, core);
-    if (error) {
-        unspool_threads_close(taken);
-        return error;
-    }
-    *threads = taken;
-    return 0;
-}
-
-void unspool_threads_close(unspool_threads *threads)
-{
-    if (!threads)
-        return;
-    struct process *process = process_of(threads->space);
-    if (process) {
-        unspool_threads **link = &process->captures;
-        while (*link != threads)
-            link = &(*link)->next;
-        *link = threads->next;
-    }
-    for (size_t i = 0; i < threads->list.count; i++)
-        ranges_clear(&thread_at(&threads->list, i)->pages);
-    arena_release(&threads->arena);
-    free(threads);
+    return threads;
 }
 
 size_t unspool_threads_count(const unspool_threads *threads)
@@ -69,14 +22,34 @@ const unspool_thread *unspool_threads_get(const unspool_threads *threads, size_t
     return index < threads->list.count ? &thread_at(&threads->list, index)->description : NULL;
 }
 
+static void start_cursor(const unspool_threads *threads, struct thread *thread,
+                         unspool_cursor *cursor)
+{
+    if (threads->start_own_cursor) {
+        threads->start_own_cursor(threads, thread, cursor);
+        return;
+    }
+    thread_state_start(&thread->state, threads->space, cursor);
+    cursor_of(cursor)->memory.argument = thread;
+}
+
+void threads_rehearse_walk(const struct unspool_threads *threads, struct thread *thread)
+{
+    unspool_cursor cursor;
+    start_cursor(threads, thread, &cursor);
+    int stop = 1;
+    if (threads->space->rehearse_scripts)
+        stop = threads->space->rehearse_scripts(&cursor, thread->description.tid);
+    while (stop > 0)
+        stop = unspool_step(&cursor);
+}
+
 int unspool_cursor_init_thread(unspool_cursor *cursor, const unspool_threads *threads, size_t index)
 {
     if (index >= threads->list.count)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     struct thread *thread = thread_at(&threads->list, index);
-    if (thread->description.error)
-        return thread->description.error;
-    thread_state_start(&thread->state, threads->space, cursor);
-    unspool_cursor_set_argument(cursor, thread);
-    return 0;
+    if (!thread->description.error)
+        start_cursor(threads, thread, cursor);
+    return thread->description.error;
 }

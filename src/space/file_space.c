@@ -17,10 +17,10 @@ static struct file_space *file_space_of(unspool_space *space)
 static int read_loaded_bytes(unspool_space *space, uint64_t address, void *buffer, size_t size)
 {
     struct module *module = file_space_of(space)->module;
-    const struct module_file *file;
+    const struct image *file;
     if (!module || module_open_file(module, &file) < 0)
         return UNSPOOL_ERROR_UNREADABLE;
-    return module_file_read(file, address, buffer, size);
+    return elf_read_loaded(&file->elf, address, buffer, size);
 }
 
 /* A relocatable object has no segments, and no addresses but those within each section. */
@@ -43,12 +43,12 @@ static int discover_file(unspool_space *space, uint64_t address, enum module_use
     if (own->module)
         return UNSPOOL_ERROR_NOT_FOUND;
     module->path = own->path;
-    const struct module_file *file;
+    const struct image *file;
     int error = module_open_file(module, &file);
     if (error)
         return error;
-    const struct arch *arch = arch_for_machine(file->elf.machine);
-    if (!arch || arch->word_size != file->elf.word_size)
+    const struct arch *arch = elf_arch(&file->elf);
+    if (!arch)
         return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
     space->arch = arch;
     space->return_address_mask = arch->return_address_mask;

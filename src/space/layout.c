@@ -1,5 +1,6 @@
 /* Works out where a module's parts are loaded, from its program headers. */
-#include "base/system.h"
+#include "os/safe_read.h"
+#include "os/system.h"
 #include "space/space.h"
 
 static void widen(struct extent *extent, uint64_t address, uint64_t size)
@@ -20,6 +21,8 @@ static void add_segment(struct module_layout *layout, const struct arch *arch,
     if (extent.size == 0 || extent.size > UINT64_MAX - extent.address)
         return;
     if (segment->type == PT_LOAD) {
+        if (loaded->size == 0)
+            layout->first_segment = (struct extent){extent.address, segment->file_size};
         widen(loaded, extent.address, extent.size);
         if (segment->flags & PF_X)
             widen(&layout->code, extent.address, extent.size);
@@ -27,6 +30,7 @@ static void add_segment(struct module_layout *layout, const struct arch *arch,
         layout->frame_header = extent;
     } else if (segment->type == PT_DYNAMIC) {
         layout->dynamic = extent;
+        layout->is_dynamic_writable = segment->flags & PF_W;
     } else if (segment->type == arch->exidx_segment && segment->type != PT_NULL) {
         layout->exidx = extent;
     }
@@ -48,7 +52,8 @@ static struct extent segment_around(const struct elf *elf, uint64_t bias, struct
 static int read_layout(struct module_layout *layout, const struct arch *arch, const struct elf *elf,
                        uint64_t bias)
 {
-    if (elf->machine != arch->machine || elf->word_size != arch->word_size)
+    if (elf->machine != arch->machine || elf->word_size != arch->word_size ||
+        elf->order != arch->order)
         return UNSPOOL_ERROR_UNSUPPORTED_MACHINE;
     memset(layout, 0, sizeof *layout);
     layout->bias = bias;
@@ -74,8 +79,13 @@ static void read_loaded_build_id(struct module_layout *layout, const struct arch
         struct extent notes = {(segment.address + layout->bias) & arch_address_mask(arch),
                                segment.file_size};
         segment_around(elf, layout->bias, &notes);
-        layout->build_id_address = elf_find_build_id(elf->source, notes.address, notes.size,
-                                                     segment.alignment, &layout->build_id);
+        /* Only the first page of a module in this process has been probed. */
+        uint64_t last = notes.address + notes.size - 1;
+        if (elf->source == &source_own_memory && last - elf->base >= SMALLEST_PAGE_SIZE &&
+            safe_probe((uintptr_t)last) == UNSPOOL_ERROR_UNREADABLE)
+            continue;
+        layout->build_id_address =
+            elf_find_build_id(elf, notes.address, notes.size, segment.alignment, &layout->build_id);
     }
 }
 
@@ -88,18 +98,8 @@ static int read_image(struct module_layout *layout, const struct arch *arch, con
     int error = read_layout(layout, arch, elf, elf->base - (first.address - first.offset));
     if (error)
         return error;
-    layout->headers_size = sizeof(Elf64_Ehdr) + elf->segments.size;
     read_loaded_build_id(layout, arch, elf);
     return 0;
-}
-
-int module_open_image(const struct module_layout *layout, struct elf *elf,
-                      const struct source *memory, struct arena *arena)
-{
-    int error = elf_open_image(elf, memory, layout->header, arena);
-    if (error || !layout->segments)
-        return error;
-    return region_open(&elf->segments, memory, layout->segments, elf->segments.size, arena);
 }
 
 int module_layout_from_image(struct module_layout *layout, const unspool_space *space,
@@ -118,8 +118,65 @@ int module_layout_from_image(struct module_layout *layout, const unspool_space *
     return error;
 }
 
-static NOINLINE bool is_in_loaded_page(const struct module_layout *layout, uint64_t address)
+int module_layout_from_segments(struct module_layout *layout, const unspool_space *space,
+                                const struct source *memory, struct extent segments, uint64_t bias)
 {
+    const struct arch *arch = space->arch;
+    size_t entry_size =
+        arch->word_size == sizeof(uint64_t) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+    struct arena temporary = {0};
+    struct elf elf = {.source = memory,
+                      .word_size = arch->word_size,
+                      .order = arch->order,
+                      .machine = arch->machine,
+                      .segment_count = (uint32_t)((size_t)segments.size / entry_size)};
+    struct elf_segment first;
+    int error =
+        region_open(&elf.segments, memory, segments.address, segments.size, elf.order, &temporary);
+    if (!error && (!elf_find_segment(&elf, PT_LOAD, &first) || first.offset < SMALLEST_PAGE_SIZE))
+        error = UNSPOOL_ERROR_BAD_ELF;
+    if (!error)
+        error = read_layout(layout, arch, &elf, bias);
+    if (!error)
+        read_loaded_build_id(layout, arch, &elf);
+    arena_release(&temporary);
+    return error;
+}
+
+/* Linkers put the dynamic section after the tables, and the loader has brought its page in. */
+static bool is_cut_short(const struct module *module)
+{
+    const struct module_layout *layout = &module->layout;
+    uint64_t last = max_u64(max_u64(layout->dynamic.address, module->witness) + 1,
+                            layout->frame_segment.address + layout->frame_segment.size);
+    return module->can_be_truncated &&
+           safe_probe((uintptr_t)max_u64(last - 1, layout->header)) == UNSPOOL_ERROR_UNREADABLE;
+}
+
+bool module_witness_holds(struct module *module, uintptr_t word)
+{
+    if (range_holds(module->layout.start, module->layout.end, word) ||
+        !atomic_load_explicit(&module->space->has_witnesses, memory_order_relaxed))
+        return true;
+    atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
+    return false;
+}
+
+/* The verdict is final. A file that has been rewritten once may be again, just after a probe. */
+bool module_has_lost_tables(struct module *module)
+{
+    if (is_cut_short(module))
+        atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
+    return atomic_load_explicit(&module->has_lost_code, memory_order_relaxed) ||
+           (module->can_be_truncated && module->witness &&
+            !module_witness_holds(module, *(const uintptr_t *)pointer_to(module->witness)));
+}
+
+static NOINLINE bool is_in_loaded_page(const struct module *module, uint64_t address)
+{
+    const struct module_layout *layout = &module->layout;
+    if (is_cut_short(module))
+        return true;
     struct elf elf;
     struct elf_segment load;
     if (module_open_image(layout, &elf, &source_own_memory, NULL) < 0)
@@ -137,7 +194,7 @@ bool module_holds(const struct module *module, uint64_t address)
     if (!range_holds(layout->start, layout->end, address))
         return false;
     return !module->is_in_place || module->lifetime != MODULE_LASTING ||
-           address - layout->code.address < layout->code.size || is_in_loaded_page(layout, address);
+           address - layout->code.address < layout->code.size || is_in_loaded_page(module, address);
 }
 
 int module_layout_from_file(struct module_layout *layout, const unspool_space *space,
@@ -147,25 +204,4 @@ int module_layout_from_file(struct module_layout *layout, const unspool_space *s
     if (!error)
         elf_read_build_id(elf, &layout->build_id);
     return error;
-}
-
-/* With lld and mold several segments can share a page of the file, so code comes first. */
-bool module_bias_from_mapping(const struct elf *elf, uint64_t address, uint64_t offset,
-                              uint64_t *bias)
-{
-    struct elf_segment segment;
-    bool is_found = false;
-    for (uint32_t i = 0; elf_segment_at(elf, i, &segment); i++) {
-        bool is_aligned = (segment.alignment & (segment.alignment - 1)) == 0;
-        uint64_t page_size = max_u64(is_aligned ? segment.alignment : 0, SMALLEST_PAGE_SIZE);
-        if (segment.type != PT_LOAD || offset < align_down(segment.offset, page_size) ||
-            offset >= segment.offset + segment.file_size)
-            continue;
-        if (!is_found || (segment.flags & PF_X))
-            *bias = address - offset - (segment.address - segment.offset);
-        if (segment.flags & PF_X)
-            return true;
-        is_found = true;
-    }
-    return is_found;
 }

@@ -1,9 +1,13 @@
 /* What is learned of a module on first use: its path, its file, and the attachments. */
 #include "base/error.h"
-#include "base/system.h"
-#include "space/space.h"
+#include "os/safe_read.h"
+#include "os/system.h"
+#include "space/tables.h"
 
 #include <limits.h>
+
+/* See the note on it in debugfile/module_files.h. */
+#pragma weak files_find_code
 
 /* Too large for a signal stack, so it is mapped for the length of one search. */
 struct search_room {
@@ -38,29 +42,12 @@ struct module_attachment *module_attach(struct module *module, enum module_slot 
     return has_won ? attachment : winner;
 }
 
-static struct module_file *create_file(void)
-{
-    struct arena arena = {0};
-    struct module_file *file = arena_allocate(&arena, sizeof *file);
-    if (file) {
-        file->arena = arena;
-        file->path = "";
-    }
-    return file;
-}
-
-static void destroy_file(struct module_file *file)
-{
-    file_close(&file->file);
-    arena_release(&file->arena);
-}
-
 /* Gives the module a file that opened with `error`, unless that is one or it has a file by now. */
-static int adopt_file(struct module *module, struct module_file *file, int error)
+static int adopt_file(struct module *module, struct image *file, int error)
 {
-    struct module_file *absent = NULL;
+    struct image *absent = NULL;
     if (error || !atomic_compare_exchange_strong(&module->file, &absent, file))
-        destroy_file(file);
+        image_close(file);
     return error;
 }
 
@@ -71,46 +58,31 @@ void module_clear(struct module *module)
         if (attachment && attachment->release)
             attachment->release(attachment);
     }
-    struct module_file *file = atomic_load(&module->file);
-    if (file)
-        destroy_file(file);
+    module_free_tables(module);
+    image_close(atomic_load(&module->file));
     arena_release(&module->arena);
     memset(&module->space, 0, sizeof *module - offsetof(struct module, space));
 }
 
-int module_file_read(const struct module_file *file, uint64_t address, void *buffer, size_t size)
-{
-    const struct elf *elf = &file->elf;
-    struct elf_segment load;
-    if (!elf_find_load(elf, address, &load) ||
-        !range_fits(address - load.address, size, load.file_size))
-        return UNSPOOL_ERROR_UNREADABLE;
-    return source_read(elf->source, elf->base + load.offset + (address - load.address), buffer,
-                       size);
-}
-
 /* Compares the start of a range in the file and in memory. What memory lacks proves nothing. */
-static bool bytes_agree(const struct module *module, const struct module_file *file,
-                        struct extent range, struct search_room *room)
+static bool bytes_agree(const struct module *module, const struct image *file, struct extent range,
+                        struct search_room *room)
 {
     size_t size = (size_t)min_u64(range.size, sizeof room->in_memory);
     if (size == 0 || source_read(&module->space->memory, range.address, room->in_memory, size) < 0)
         return true;
     uint64_t address =
         (range.address - module->layout.bias) & arch_address_mask(module->space->arch);
-    return module_file_read(file, address, room->in_file, size) == 0 &&
+    return elf_read_loaded(&file->elf, address, room->in_file, size) == 0 &&
            memcmp(room->in_file, room->in_memory, size) == 0;
 }
 
-static bool is_loaded_file(const struct module *module, const struct module_file *file,
+static bool is_loaded_file(const struct module *module, const struct image *file,
                            struct search_room *room)
 {
     const struct module_layout *layout = &module->layout;
-    if (layout->build_id.size != 0) {
-        struct build_id id;
-        elf_read_build_id(&file->elf, &id);
-        return build_id_equal(&id, &layout->build_id);
-    }
+    if (layout->build_id.size != 0)
+        return build_id_equal(&file->build_id, &layout->build_id);
     if (layout->header == 0)
         return true;
     /* The ELF header itself changes when a file is stripped. What follows it does not, unless it is
@@ -127,13 +99,8 @@ static bool is_loaded_file(const struct module *module, const struct module_file
 
 static int try_path(struct module *module, struct search_room *room)
 {
-    struct module_file *file = create_file();
-    if (!file)
-        return UNSPOOL_ERROR_NO_MEMORY;
-    file->path = arena_copy_string(&file->arena, room->path, strlen(room->path));
-    int error = file->path ? file_open(&file->file, room->path) : UNSPOOL_ERROR_NO_MEMORY;
-    if (!error)
-        error = elf_open(&file->elf, &file->file.source, 0, &file->arena);
+    struct image *file = NULL;
+    int error = image_open(room->path, &file);
     if (!error && !is_loaded_file(module, file, room))
         error = UNSPOOL_ERROR_MISMATCH;
     if (error == UNSPOOL_ERROR_MISMATCH && !room->mismatch[0])
@@ -148,6 +115,34 @@ static bool locate_file(struct module *module, unsigned attempt, struct text *pa
         return space->backend->locate_file(space, module, attempt, path);
     text_add(path, module_path(module));
     return attempt == 0;
+}
+
+/* Describes a module whose file is not open. */
+static struct module_files files_of(struct module *module)
+{
+    static const unspool_symbolizer_options defaults = {.size = sizeof defaults};
+    unspool_space *space = module->space;
+    return (struct module_files){
+        .path = module_path(module),
+        .root = space->root ? space->root : "",
+        .build_id = &module->layout.build_id,
+        .folders = &space->folders,
+        .lasting = &space->arena,
+        .options = &defaults,
+        .warn = space->warning_handler,
+        .warn_data = space->warning_data,
+    };
+}
+
+static NOINLINE int try_build_id(struct module *module)
+{
+    if (!files_find_code || module->layout.build_id.size == 0)
+        return UNSPOOL_ERROR_NOT_FOUND;
+    const struct module_files files = files_of(module);
+    struct image *file = NULL;
+    int error = files_find_code(&files, &file);
+    return adopt_file(module, file,
+                      !error && !image_is_elf(file) ? UNSPOOL_ERROR_NOT_FOUND : error);
 }
 
 static int try_candidates(struct module *module, struct search_room *room)
@@ -165,6 +160,8 @@ static int try_candidates(struct module *module, struct search_room *room)
         if (reason == UNSPOOL_ERROR_NOT_FOUND || error_is_transient(error))
             reason = error;
     }
+    if (!error_is_transient(reason) && try_build_id(module) == 0)
+        return 0;
     if (!room->mismatch[0] || error_is_transient(reason))
         return reason;
     space_warn(module->space, room->mismatch,
@@ -175,6 +172,9 @@ static int try_candidates(struct module *module, struct search_room *room)
 
 static int search_for_file(struct module *module)
 {
+    /* If the path has yet to be found, that will do the same. */
+    if (atomic_load(&module->path) || !module->space->is_local)
+        safe_read_recheck_filter();
     struct search_room *room = pages_map(sizeof *room);
     if (!room)
         return UNSPOOL_ERROR_NO_MEMORY;
@@ -185,24 +185,19 @@ static int search_for_file(struct module *module)
 
 static int open_loaded_image(struct module *module)
 {
-    struct module_file *file = create_file();
-    if (!file)
-        return UNSPOOL_ERROR_NO_MEMORY;
-    int error = elf_open(&file->elf, &module->space->memory, module->layout.header, &file->arena);
+    struct image *file = NULL;
+    int error = image_open_source(&module->space->memory, module->layout.header, &file);
     return adopt_file(module, file, error);
 }
 
 int module_use_image(struct module *module, const void *bytes, size_t size)
 {
-    struct module_file *file = create_file();
-    struct source *source = file ? arena_allocate(&file->arena, sizeof *source) : NULL;
-    if (!source)
-        return file ? adopt_file(module, file, UNSPOOL_ERROR_NO_MEMORY) : UNSPOOL_ERROR_NO_MEMORY;
-    *source = source_over(bytes, size);
-    return adopt_file(module, file, elf_open(&file->elf, source, 0, &file->arena));
+    struct image *file = NULL;
+    int error = image_open_bytes(bytes, size, &file);
+    return adopt_file(module, file, error);
 }
 
-int module_open_file(struct module *module, const struct module_file **file)
+int module_open_file(struct module *module, const struct image **file)
 {
     *file = atomic_load_explicit(&module->file, memory_order_acquire);
     if (*file)
@@ -214,4 +209,10 @@ int module_open_file(struct module *module, const struct module_file **file)
         atomic_store_explicit(&module->file_error, error, memory_order_relaxed);
     *file = atomic_load_explicit(&module->file, memory_order_acquire);
     return *file ? 0 : error;
+}
+
+void module_describe_files(struct module *module, struct module_files *files)
+{
+    *files = files_of(module);
+    files->error = module_open_file(module->shared ? module->shared : module, &files->image);
 }

@@ -2,40 +2,9 @@
 #ifndef UNSPOOL_SPACE_MODULE_H
 #define UNSPOOL_SPACE_MODULE_H
 
-#include "base/file.h"
-#include "elf/elf.h"
-
-/* A range of the target's addresses. Its size is 0 if the module has no such part. */
-struct extent {
-    uint64_t address;
-    uint64_t size;
-};
-
-/* What the program headers say, with the bias added. */
-struct module_layout {
-    uint64_t start;
-    uint64_t end;
-    uint64_t bias;
-    uint64_t header;       /* The ELF header, or 0 if the target's memory does not hold it. */
-    uint64_t headers_size; /* From there to the end of the program headers. */
-    uint64_t segments; /* The program headers, or 0 if they are as far from it as in the file. */
-    uint64_t entry;
-    struct extent code;          /* From the first executable segment to the end of the last. */
-    struct extent frame_header;  /* .eh_frame_hdr */
-    struct extent frame_segment; /* The loaded segment that holds it. */
-    struct extent exidx;
-    struct extent dynamic;
-    uint64_t build_id_address;
-    struct build_id build_id;
-};
-
-/* A module's file, checked to be the one that was loaded. The vDSO's is its image in memory. */
-struct module_file {
-    struct elf elf;
-    const char *path; /* What was opened, which may be under /proc or a sysroot. "" for an image. */
-    struct file file;
-    struct arena arena;
-};
+#include "cfi/summary.h"
+#include "debugfile/module_files.h"
+#include "elf/layout.h"
 
 /* Something that a higher layer keeps with a module. Embed it. */
 struct module_attachment {
@@ -44,17 +13,16 @@ struct module_attachment {
 };
 
 enum module_slot {
-    MODULE_LOADED_TABLES,
-    MODULE_DEBUG_FRAME,
     MODULE_SYMBOLS,
     MODULE_BACKEND,
+    MODULE_FILE_SET,
     MODULE_SLOTS
 };
 
 enum module_lifetime {
     MODULE_LASTING,   /* It stays until its backend retires it, so it needs no check. */
     MODULE_CHECKED,   /* It may go unannounced; its backend can tell whether it has. */
-    MODULE_UNCERTAIN, /* As CHECKED, but a quick check proves only that its layout is the same. */
+    MODULE_UNCERTAIN, /* As CHECKED, but only the check for USE_NAMES tells it from a successor. */
 };
 
 enum {
@@ -73,14 +41,20 @@ struct module {
     struct unspool_space *space;
     struct module_layout layout;
     enum module_lifetime lifetime;
-    bool is_in_place;    /* It is in this process, so its bytes can be read where they are. */
-    bool is_whole_image; /* The whole file is at `layout.header`, as the vDSO's is. */
+    bool is_in_place;          /* It is in this process, so its bytes can be read where they are. */
+    bool can_be_truncated;     /* Its file may be cut short, after which such a read would fault. */
+    bool is_whole_image;       /* The whole file is at `layout.header`, as the vDSO's is. */
+    atomic_bool has_lost_code; /* Its file was cut short, so its code and tables are another's. */
+    uintptr_t witness;         /* Where the loader wrote an address of the module, or 0. */
     _Atomic(const char *) path;
+    struct module *shared; /* The same file at its own addresses, which other spaces use too. */
 
     /* Filled on first use. Each is published by compare-and-swap, with release and acquire. */
     struct arena arena;
-    _Atomic(struct module_file *) file;
+    _Atomic(struct image *) file; /* Checked to be the one that was loaded. */
     atomic_int file_error;
+    struct eh_frame_summary eh_frame;
+    _Atomic(struct module_tables *) tables; /* A list, with a node for each source of rules. */
     _Atomic(struct module_attachment *) attachments[MODULE_SLOTS];
 };
 
@@ -89,9 +63,21 @@ struct module {
 int module_layout_from_image(struct module_layout *layout, const struct unspool_space *space,
                              const struct source *memory, uint64_t header, uint64_t segments);
 
-/* Opens the image that a layout was filled from, as elf_open_image does. */
-int module_open_image(const struct module_layout *layout, struct elf *elf,
-                      const struct source *memory, struct arena *arena);
+/* Fills a layout from the program headers alone, of a module whose ELF header is not loaded. */
+int module_layout_from_segments(struct module_layout *layout, const struct unspool_space *space,
+                                const struct source *memory, struct extent segments, uint64_t bias);
+
+/* Tells whether a module of this process has lost its tables, as it does when a new version is
+ * copied over its file. Ask before reading it in place. It takes a system call. */
+bool module_has_lost_tables(struct module *module);
+
+/* Given the word at a module's `witness`, tells whether it is still the build that was loaded. */
+bool module_witness_holds(struct module *module, uintptr_t word);
+
+/* Tells whether another file has been copied over that of a module in a live process. Its memory
+ * and its file then both show the new build, though frames in it are the old one's. It takes
+ * several system calls. */
+bool module_is_overwritten(const struct module *module);
 
 /* Tells whether `address` is the module's. The kernel leaves the gaps between the segments of a
  * program and its loader unmapped, so another library or generated code may be there. */
@@ -111,17 +97,16 @@ const char *module_path(struct module *module);
 
 /* Opens the module's file on first use: the first of the backend's candidates that has its build
  * ID or, without one, its program headers. If the layout has neither, any ELF file passes, so a
- * backend's `discover` may call this and then take the layout from the file. It warns of a
- * mismatch. Returns 0 or a negative unspool_error. Lock-free and async-signal-safe if the backend
- * is. */
-int module_open_file(struct module *module, const struct module_file **file);
+ * backend's `discover` may call this and then take the layout from the file. Last it looks for the
+ * build ID in the debug folders. It warns of a mismatch. Returns 0 or a negative unspool_error.
+ * Lock-free and async-signal-safe if the backend is. */
+int module_open_file(struct module *module, const struct image **file);
+
+/* Opens the module's file, and describes the module for a search with the default options. */
+void module_describe_files(struct module *module, struct module_files *files);
 
 /* Makes `size` bytes that outlive the module its file. Returns 0 or a negative unspool_error. */
 int module_use_image(struct module *module, const void *bytes, size_t size);
-
-/* Copies the bytes that a file loads at `address`, in its own terms. Returns 0 or
- * UNSPOOL_ERROR_UNREADABLE. */
-int module_file_read(const struct module_file *file, uint64_t address, void *buffer, size_t size);
 
 /* Returns the attachment in a slot, or NULL. */
 struct module_attachment *module_attachment(const struct module *module, enum module_slot slot);
@@ -138,11 +123,5 @@ void module_release(struct module *module);
 
 /* Takes a module out of its space and flushes the cache. The caller still holds its reference. */
 void module_retire(struct module *module);
-
-/* Finds a .debug_frame that is compressed or in a separate debug file, and opens it for as long as
- * the module lives. That takes the symbolizer, so it is there only in a program that links it.
- * Returns 0 or a negative unspool_error. Async-signal-safe, in under 2 KiB of stack. */
-__attribute__((weak, visibility("hidden"))) int module_find_debug_frame(struct module *module,
-                                                                        struct region *bytes);
 
 #endif

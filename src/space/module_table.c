@@ -3,7 +3,7 @@
  * A slot's state is a phase and a count of references. The phases go round: free, being described,
  * known, retired. Its last reference frees a retired one, so nobody waits, and a thread that never
  * comes back costs one slot. */
-#include "base/notice.h"
+#include "os/trace_hook.h"
 #include "space/space.h"
 
 enum {
@@ -35,7 +35,7 @@ static unsigned chunk_start(unsigned chunk)
 }
 
 /* Returns NULL if the slot's chunk is not there. */
-static struct module *slot_at(const struct module_table *table, unsigned index)
+static ALWAYS_INLINE struct module *slot_at(const struct module_table *table, unsigned index)
 {
     if (index >= MODULES_LIMIT)
         return NULL;
@@ -77,7 +77,7 @@ void module_retire(struct module *module)
         return;
     cache_invalidate(&module->space->cache);
     if (module->space->is_local)
-        notice_post(NOTICE_MODULE_GONE, module->layout.start);
+        trace_hook_call(TRACE_HOOK_MODULE_GONE, module->layout.start);
 }
 
 struct module *space_next_module(unspool_space *space, unsigned *position)
@@ -116,11 +116,16 @@ static bool seems_to_hold(const struct module *module, uint64_t address)
                        atomic_load_explicit(&module->end, memory_order_relaxed), address);
 }
 
+static bool try_hold(struct module *module, uint64_t address)
+{
+    return module && seems_to_hold(module, address) && change_known(module, REFERENCE);
+}
+
 /* Takes a reference if the slot has a loaded module that holds `address`. */
 static bool try_acquire(unspool_space *space, struct module *module, uint64_t address,
                         enum module_use use)
 {
-    if (!module || !seems_to_hold(module, address) || !change_known(module, REFERENCE))
+    if (!try_hold(module, address))
         return false;
     if (module_holds(module, address)) {
         if (is_current(space, module, use))
@@ -136,7 +141,8 @@ static _Atomic uint16_t *hint_for(unspool_space *space, uint64_t address)
     return &space->modules.hints[hash_word(0, address >> HINT_GRANULE_BITS) % MODULE_HINTS];
 }
 
-static struct module *find_known(unspool_space *space, uint64_t address, enum module_use use)
+struct module *space_find_current_module(unspool_space *space, uint64_t address,
+                                         enum module_use use)
 {
     _Atomic uint16_t *hint = hint_for(space, address);
     struct module *module =
@@ -151,6 +157,18 @@ static struct module *find_known(unspool_space *space, uint64_t address, enum mo
         }
     }
     return NULL;
+}
+
+struct module *space_find_known_module(unspool_space *space, uint64_t address)
+{
+    unsigned hinted = atomic_load_explicit(hint_for(space, address), memory_order_relaxed) - 1U;
+    struct module *module = slot_at(&space->modules, hinted);
+    for (unsigned index = 0; !try_hold(module, address); index++) {
+        if (index >= atomic_load(&space->modules.used))
+            return NULL;
+        module = slot_at(&space->modules, index);
+    }
+    return module;
 }
 
 static struct module *try_reserve(unspool_space *space, unsigned index)
@@ -221,7 +239,7 @@ static void publish(struct module *module, uint64_t address)
     atomic_store_explicit(&module->state, SLOT_KNOWN + REFERENCE, memory_order_release);
     atomic_store_explicit(hint_for(space, address), module->id, memory_order_relaxed);
     if (space->is_local)
-        notice_post(NOTICE_MODULE_SEEN, address);
+        trace_hook_call(TRACE_HOOK_MODULE_SEEN, address);
 }
 
 /* Two threads may discover one module at once. Both copies are right, so both stay. */
@@ -251,7 +269,7 @@ int space_find_module(unspool_space *space, uint64_t address, enum module_use us
 {
     if (address == ANYWHERE)
         return UNSPOOL_ERROR_NOT_FOUND;
-    *module = find_known(space, address, use);
+    *module = space_find_current_module(space, address, use);
     if (*module)
         return 0;
     int error = discover(space, address, use, module);

@@ -1,9 +1,9 @@
 /* The public view of call frame information: rows, in the file's own addresses. */
-#include "base/system.h"
+#include "cfi/sources.h"
 #include "elf/relocate.h"
+#include "os/system.h"
 #include "space/file_space.h"
 #include "space/lookup.h"
-#include "space/tables.h"
 
 /* Assemblers write one of each kind. */
 enum {
@@ -101,14 +101,14 @@ static void list_section(struct module *module, const struct cfi_section *sectio
 
 static int list_module(struct module *module, struct row_export *export)
 {
-    static const enum module_slot slots[] = {MODULE_LOADED_TABLES, MODULE_DEBUG_FRAME};
+    static const struct rule_source *const sources[] = {&eh_frame_source, &debug_frame_source};
     int result = UNSPOOL_ERROR_NO_UNWIND_DATA;
-    for (size_t i = 0; i < COUNT_OF(slots); i++) {
-        const struct module_tables *tables;
-        int error = module_open_tables(module, slots[i], &tables);
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const void *table;
+        int error = module_open_tables(module, sources[i], &table);
         if (error)
             return error;
-        list_section(module, &tables->frames.section, export, &result);
+        list_section(module, &((const struct cfi_table *)table)->section, export, &result);
     }
     return export->visitor_result ? export->visitor_result : result;
 }
@@ -152,7 +152,7 @@ static struct row_export *export_create(unspool_cfi_visitor *visitor, void *data
 int unspool_cfi_list(unspool_space *space, unspool_cfi_visitor *visitor, void *data)
 {
     struct module *module = file_space_module(space);
-    const struct module_file *file;
+    const struct image *file;
     if (!module || !visitor)
         return UNSPOOL_ERROR_INVALID_ARGUMENT;
     bool is_object = module_open_file(module, &file) == 0 && file->elf.type == ET_REL;
@@ -170,9 +170,7 @@ static int visit_lookup(struct lookup *lookup, struct row_export *export)
     int error = lookup_row(lookup, false, &row);
     if (error)
         return error;
-    if (lookup->kind == LOOKUP_EXIDX)
-        lookup->code.fde = (struct cfi_fde){.start = row.start, .end = row.end};
-    export->bias = lookup->module ? lookup->module->layout.bias : 0;
+    export->bias = lookup->query.module ? lookup->query.module->layout.bias : 0;
     return visit_row(export, &lookup->code.fde, &row);
 }
 

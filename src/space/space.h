@@ -7,7 +7,13 @@
 #include "cache/cache.h"
 #include "space/module.h"
 
+struct caller;
+struct cursor;
+
 struct code_provider;
+struct memory;
+struct script_registry;
+struct unspool_cursor;
 
 /* Target memory that can be read with no call. */
 struct window {
@@ -18,7 +24,8 @@ struct window {
 
 /* Why a module is wanted, which decides how it may be read and how well it must be checked. */
 enum module_use {
-    /* For a frame that a thread of this process is sure to be running, so the module cannot go. */
+    /* For a frame that a thread of this process is sure to be running, so the module cannot go,
+     * unless the stack is corrupt. */
     USE_LIVE_FRAME,
     /* For any other frame. The module could be unloaded while we read it. */
     USE_FRAME,
@@ -35,8 +42,26 @@ struct space_backend {
      * must stay valid for as long as they do. */
     bool (*find_window)(unspool_space *space, uint64_t address, struct window *window);
 
+    /* For a backend that has to judge each read outside a cursor's window by how the walk came
+     * there. It may replace the window. */
+    int (*read_stack)(struct memory *memory, uint64_t address, void *bytes, size_t size);
+
+    /* Hears that a live walk has found a real pc at `slot`, beyond its window. */
+    void (*vouch_for_slot)(struct memory *memory, uint64_t slot);
+
+    /* Returns a number that changes whenever a module comes, or 0 if it cannot tell. With it, what
+     * is learned of code in no module may be cached. */
+    uint64_t (*loader_epoch)(void);
+
+    /* For a backend whose modules are in place: tells whether none can be unloaded while this
+     * thread reads it for that use. */
+    bool (*keeps_modules)(enum module_use use);
+
     /* Tells whether an address outside every module is executable: 1, 0, or -1 if it cannot. */
     int (*is_code)(unspool_space *space, uint64_t address);
+
+    /* The same by what is known already, and cheap enough to ask of every word in a frame. */
+    int (*is_listed_code)(unspool_space *space, uint64_t address);
 
     /* Tells whether both addresses are known to be executable memory that no file backs. */
     bool (*are_anonymous_code)(unspool_space *space, uint64_t pc, uint64_t return_address);
@@ -63,11 +88,14 @@ struct space_backend {
 
     /* Frees what the backend holds, after the modules have gone and before the arena does. */
     void (*close)(unspool_space *space);
+
+    /* A cursor's argument is the user's to set. Otherwise it is the backend's own. */
+    bool takes_user_argument;
 };
 
 enum {
-    MODULE_FIRST_CHUNK = 64, /* Each further chunk of slots is as large as all those before. */
-    MODULE_CHUNKS = 10,
+    MODULE_FIRST_CHUNK = 4, /* Each further chunk of slots is as large as all those before. */
+    MODULE_CHUNKS = 14,
     MODULES_LIMIT = MODULE_FIRST_CHUNK << (MODULE_CHUNKS - 1),
     MODULE_HINTS = 256,
 };
@@ -87,13 +115,27 @@ struct unspool_space {
     struct source memory;
     /* The bits of a return address that are address, not signature. */
     _Alignas(8) _Atomic uint64_t return_address_mask;
+    /* The loader's epoch in which addresses were cached as being in no module, or 0. */
+    _Atomic uint64_t vacancy_epoch;
     atomic_uint fallbacks;
     bool is_local;
+    /* Some module's witness has been seen to hold. With musl, and on RISC-V, none ever does. */
+    atomic_bool has_witnesses;
     /* A prefix under which the target's files are, such as /proc/PID/root or a sysroot, or NULL. */
     const char *root;
-    /* What the cursor at work was given by unspool_cursor_set_argument. */
+    /* The argument of the cursor at work. */
     void *argument;
     _Atomic(struct code_provider *) code_provider;
+    _Atomic(struct script_registry *) scripts; /* In the arena. NULL until a runtime registers. */
+    /* Set with `scripts`: a walk that reads all that the runtimes will. */
+    int (*_Atomic rehearse_scripts)(struct unspool_cursor *cursor, int tid);
+    /* Set where threads are read in their sleep: the last resort of a step that lacks the frame
+     * pointer. Returns as unspool_step does. */
+    int (*_Atomic search_for_caller)(struct unspool_cursor *cursor);
+    /* Clears the doubt from a guessed caller, where its call proves it. NULL in the local space,
+     * whose walks have no stack to spare for that. */
+    void (*prove_guess)(struct cursor *cursor, struct caller *guess);
+    struct debug_folders folders;
     unspool_warning_handler *warning_handler;
     void *warning_data;
     struct arena arena; /* Freed with the space. */
@@ -108,10 +150,25 @@ unspool_space *space_create(const struct space_backend *backend, const struct ar
 /* The `read` of every space's `memory`. */
 int space_read_memory(const struct source *source, uint64_t address, void *buffer, size_t size);
 
+/* Reads a number of at most 8 bytes in the target's byte order, as source_read_number does. */
+static inline int space_read_number(const unspool_space *space, uint64_t address, size_t size,
+                                    uint64_t *value)
+{
+    return source_read_number(&space->memory, address, size, space->arch->order, value);
+}
+
 /* Finds the module that holds `address` and takes a reference, for module_release. Returns 0,
  * UNSPOOL_ERROR_NOT_FOUND or another negative unspool_error. Lock-free. */
 int space_find_module(unspool_space *space, uint64_t address, enum module_use use,
                       struct module **module);
+
+/* As space_find_module, but it discovers none. Returns NULL if it finds none. */
+struct module *space_find_current_module(unspool_space *space, uint64_t address,
+                                         enum module_use use);
+
+/* Takes a reference to a known module whose bounds hold `address`, though it may have gone by now.
+ * Returns NULL if there is none. It asks nothing of the backend. */
+struct module *space_find_known_module(unspool_space *space, uint64_t address);
 
 /* Has the backend discover one module, wherever that is, and takes a reference to it. */
 int space_add_module(unspool_space *space, struct module **module);

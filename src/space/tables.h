@@ -1,34 +1,27 @@
-/* A module's unwind tables, each opened on first use. */
+/* What the sources of rules keep of a module, each opened on first use. */
 #ifndef UNSPOOL_SPACE_TABLES_H
 #define UNSPOOL_SPACE_TABLES_H
 
-#include "cfi/exidx.h"
-#include "cfi/table.h"
+#include "cfi/rule_source.h"
 #include "space/space.h"
 
-/* Those that the loader maps, or else .debug_frame. A table that is absent has no bytes. */
-struct module_tables {
-    struct module_attachment attachment;
-    struct arena arena;
-    struct cfi_table frames;
-    struct exidx_table exidx;
-
-    /* The module's bytes by address, from wherever is safest. */
-    struct source bytes;
-    const struct module_file *file;
-    uint64_t bias;
+/* A question about an address, and the module that holds it, if any. */
+struct module_query {
+    struct rule_query rules;
+    struct module *module;
+    /* Opening tables may search for files, which takes half of a walk's stack. With this set, a
+     * source whose tables are not open passes instead, and the first such is noted. */
+    bool defers_opening;
+    const struct rule_source *unopened;
 };
 
-/* Searches .eh_frame where it is loaded, by its header, with no memory and no system call. The
- * module must be in place and sure to stay. Returns as cfi_find_fde does, or
- * UNSPOOL_ERROR_UNSUPPORTED if it takes module_open_tables. */
-int module_find_fde_in_place(const struct module *module, uint64_t address, struct cfi_fde *fde);
+/* Points a query at a module, to which the caller holds a reference. */
+void module_query_start(struct module_query *query, struct module *module, enum module_use use);
 
-/* As that, by a search from end to end, for when there is no memory for an index. */
-int module_find_fde_slowly(struct module *module, uint64_t address, struct cfi_fde *fde);
+/* Gives a source's tables. Returns 0, or a negative unspool_error that may pass. */
+int module_open_tables(struct module *module, const struct rule_source *source,
+                       const void **tables);
 
-/* `slot` is MODULE_LOADED_TABLES or MODULE_DEBUG_FRAME. Returns 0 or a negative unspool_error. */
-int module_open_tables(struct module *module, enum module_slot slot,
-                       const struct module_tables **tables);
+void module_free_tables(struct module *module);
 
 #endif

@@ -27,22 +27,48 @@ static NOINLINE int generated_name(unspool_space *space, uint64_t address, char 
     return error;
 }
 
+struct attached_files {
+    struct module_attachment attachment;
+    struct found_files found;
+};
+
+static void attached_release(struct module_attachment *attachment)
+{
+    found_release(&CONTAINER_OF(attachment, struct attached_files, attachment)->found);
+}
+
+/* Returns what has been found for a module without a symbolizer, or NULL for lack of memory. */
+static struct found_files *found_files_of(struct module *module)
+{
+    struct module_attachment *attachment = module_attachment(module, MODULE_SYMBOLS);
+    if (!attachment) {
+        struct attached_files *fresh = arena_allocate(&module->arena, sizeof *fresh);
+        if (!fresh)
+            return NULL;
+        fresh->attachment.release = attached_release;
+        attachment = module_attach(module, MODULE_SYMBOLS, &fresh->attachment);
+    }
+    return &CONTAINER_OF(attachment, struct attached_files, attachment)->found;
+}
+
 static int module_name(struct module *module, uint64_t address, char *name, size_t size,
                        uint64_t *offset)
 {
-    struct symbol_tables *tables = tables_of_module(module);
-    if (!tables)
+    /* module_is_overwritten is too slow for every call, so it is asked only until it says no. A
+     * module that the loader has not finished with can look overwritten. */
+    if (!module_attachment(module, MODULE_SYMBOLS) && module_is_overwritten(module))
+        return UNSPOOL_ERROR_NOT_FOUND;
+    struct module_files files;
+    const struct symbol_tables tables = {&files, found_files_of(module), module};
+    if (!tables.found)
         return UNSPOOL_ERROR_NO_MEMORY;
+    module_describe_files(module, &files);
     address = (address - module->layout.bias) & arch_address_mask(module->space->arch);
 
     struct function_symbol found;
-    if (!tables_find_quickly(tables, address, &found)) {
-        struct origin origin;
-        origin_from_module(&origin, module, &default_symbolizer_options);
-        int error = tables_find(tables, &origin, address, &found);
-        if (error)
-            return error;
-    }
+    int error = tables_find(&tables, address, &found);
+    if (error)
+        return error;
     *offset = address - found.start;
     return name_copy(found.name, found.length, name, size);
 }

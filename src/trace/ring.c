@@ -4,8 +4,8 @@
 
 #include "base/compiler.h"
 #include "base/number.h"
-#include "base/system.h"
-#include "base/tenancy.h"
+#include "os/sync/thread_slots.h"
+#include "os/system.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,16 +16,17 @@ THREAD_LOCAL struct unspool_ring_ *unspool_ring_current_;
 static _Atomic size_t shown_length; /* The last length that was not 0. */
 
 /* A slot holds only a pointer, so that address space too is taken a ring at a time. */
-static struct tenancy rings = {.capacity = UNSPOOL_RING_THREADS_MAX, .slot_size = sizeof(void *)};
+static struct thread_slots rings = {.capacity = UNSPOOL_RING_THREADS_MAX,
+                                    .slot_size = sizeof(void *)};
 
 /* Where the notes of threads that got no ring go, by the reason. They are never shown. */
 static struct unspool_ring_ past_limit, without_memory;
 
 static struct unspool_ring_ *claim_ring(void)
 {
-    if (!tenancy_reserve(&rings))
+    if (!thread_slots_reserve(&rings))
         return &without_memory;
-    _Atomic(struct unspool_ring_ *) *slot = tenancy_claim(&rings);
+    _Atomic(struct unspool_ring_ *) *slot = thread_slots_claim(&rings);
     if (!slot)
         return &past_limit;
     if (!atomic_load(slot))

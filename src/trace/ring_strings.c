@@ -1,5 +1,5 @@
 /* The one call of the ring that allocates, apart from the signal-safe ones. */
-#include "symbol/print.h"
+#include "print/print.h"
 #include "trace/ring.h"
 
 int unspool_ring_strings(unsigned flags, char ***lines)

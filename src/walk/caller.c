@@ -3,6 +3,10 @@
 
 #include "walk/find.h"
 
+/* A static program has these only if it can register code. */
+#pragma weak caller_by_hook
+#pragma weak space_release_code
+
 int registers_read(const struct registers *registers, struct memory *memory, unsigned slot,
                    uint64_t *value)
 {
@@ -28,6 +32,33 @@ int cursor_read(struct cursor *cursor, unsigned slot, uint64_t *value)
     if (cursor->flags & CURSOR_SPARSE)
         cursor->flags |= CURSOR_WANTS_REGISTERS;
     return error;
+}
+
+void caller_start(const struct cursor *cursor, struct caller *caller)
+{
+    caller->registers = cursor->registers;
+    caller->registers.visible_scratch = 0;
+    caller->registers.pc_address = 0;
+    caller->provenance = (struct provenance){.method = UNSPOOL_METHOD_CFI};
+    caller->cfa = 0;
+    caller->signal_context = 0;
+    caller->is_vouched_for = false;
+    caller->flags = 0;
+}
+
+/* Where no pc has been read, a call has just written below the sp, unless a signal came instead. */
+void cursor_distrust(struct cursor *cursor)
+{
+    const struct registers *registers = &cursor->registers;
+    bool is_first_call = !registers->pc_address && !cursor->provenance.is_interrupted;
+    memory_distrust(&cursor->memory,
+                    is_first_call ? registers->words[SLOT_SP] - 1 : registers->pc_address);
+}
+
+void caller_set_sp(const struct cursor *cursor, struct caller *caller, uint64_t sp)
+{
+    caller->registers.words[SLOT_SP] = sp;
+    caller->cfa = sp + cursor->memory.space->arch->cfa_bias;
 }
 
 int caller_load_pc(struct cursor *cursor, struct caller *caller, uint64_t address)
@@ -67,15 +98,14 @@ int caller_by_rule(struct cursor *cursor, struct cache_value rule, struct caller
     size_t word_size = cursor->memory.word_size;
     uint64_t anchor = 0;
     int error = find_anchor(cursor, rule, &anchor, caller);
-    caller->cfa = anchor + rule_cfa_distance(rule);
+    uint64_t sp = address_add(anchor, rule_sp_distance(rule), word_size);
     if (!error && rule_has(rule, RULE_REALIGNED))
-        error = memory_load(&cursor->memory, anchor, word_size, &caller->cfa);
+        error = memory_load(&cursor->memory, anchor, word_size, &sp);
+    caller_set_sp(cursor, caller, sp);
     if (!error)
-        error = caller_load_pc(cursor, caller, caller->cfa - rule_cfa_distance(rule));
+        error = caller_load_pc(cursor, caller, address_add(sp, -rule_sp_distance(rule), word_size));
     if (error)
         return error;
-    caller->cfa &= arch_address_mask(arch);
-    caller->registers.words[SLOT_SP] = caller->cfa;
     registers_apply_saves(&caller->registers, rule, anchor, word_size);
     if (rule_has(rule, RULE_PARTIAL))
         caller->registers.known &= SLOTS_ALWAYS_KNOWN | SLOT_BIT(SLOT_FP) | arch->constants;
@@ -124,52 +154,29 @@ int caller_by_trampoline(struct cursor *cursor, const struct trampoline *trampol
             registers_set_address(registers, slot,
                                   (arch->floats & SLOT_BIT(slot) ? floats_base : base) +
                                       offsets[slot]);
-    int error =
-        memory_load(&cursor->memory, base + offsets[SLOT_SP], arch->word_size, &caller->cfa);
+    uint64_t sp = 0;
+    int error = memory_load(&cursor->memory, base + offsets[SLOT_SP], arch->word_size, &sp);
     if (!error)
         error = caller_load_pc(cursor, caller, base + offsets[SLOT_PC]);
-    registers->words[SLOT_SP] = caller->cfa;
+    caller_set_sp(cursor, caller, sp);
     caller->signal_context = trampoline->position == 0 ? base + 1 : 0;
     caller->provenance.method = UNSPOOL_METHOD_SIGNAL_FRAME;
     caller->provenance.is_interrupted = true;
+    if (arch->late_faults && !error)
+        caller->provenance.is_past_fault =
+            arch->late_faults->is_past_fault(memory_load, &cursor->memory, base + 1,
+                                             trampoline->signal_offset, registers->words[SLOT_PC]);
     return error ? error : 1;
 }
 
-static NOINLINE int caller_by_hook(struct cursor *cursor, const struct generated_code *code,
-                                   struct caller *caller)
-{
-    /* There is no telling which registers a hook reads. */
-    if (cursor->flags & CURSOR_SPARSE) {
-        cursor->flags |= CURSOR_WANTS_REGISTERS;
-        return UNSPOOL_ERROR_UNKNOWN_REGISTER;
-    }
-    unspool_cursor copy;
-    struct cursor *frame = cursor_of(&copy);
-    *frame = *cursor;
-    frame->flags |= CURSOR_IN_HOOK;
-    int result = code->step(code->step_data, &copy);
-    if (result <= 0)
-        return result;
-    caller->registers = frame->registers;
-    caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
-    caller->registers.visible_scratch = 0;
-    caller->cfa = caller->registers.words[SLOT_SP];
-    caller->provenance.method = UNSPOOL_METHOD_HOOK;
-    /* The hook does not say where it read the pc, so its word is taken that the frame has one. */
-    caller->is_vouched_for = true;
-    return 1;
-}
-
-/* An EXIDX row does not hold in a prologue or an epilogue, where the fallbacks do better. */
-static int check_exidx_step(struct cursor *cursor, int result, struct caller *caller)
+/* An imprecise row may not hold in a prologue or an epilogue, where the fallbacks do better. */
+static int check_imprecise_step(struct cursor *cursor, int result, struct caller *caller)
 {
     uint64_t pc = caller->registers.words[SLOT_PC];
     if (!cursor->provenance.is_interrupted || caller->provenance.is_interrupted ||
         (result > 0 && is_return_site(cursor->memory.space, &cursor->checked, pc)))
         return result;
-    caller->registers = cursor->registers;
-    caller->registers.visible_scratch = 0;
-    caller->registers.pc_address = 0;
+    caller_start(cursor, caller);
     return result < 0 ? result : UNSPOOL_ERROR_NO_UNWIND_DATA;
 }
 
@@ -179,14 +186,17 @@ int caller_by_lookup(struct cursor *cursor, struct caller *caller)
     enum module_use use = memory_module_use(&cursor->memory);
     struct lookup lookup;
     int result = space_lookup(space, cursor_lookup_address(cursor), use, &lookup);
-    if (!result && lookup.kind == LOOKUP_HOOK) {
+    if (!result && lookup_is_registered_as(&lookup, CODE_HOOK)) {
         space_release_code(&lookup.code);
-        result = caller_by_hook(cursor, &lookup.code, caller);
-        if (result == UNSPOOL_ERROR_NO_UNWIND_DATA && lookup_in_modules(space, use, &lookup) == 0)
+        result = caller_by_hook ? caller_by_hook(cursor, &lookup.code, caller)
+                                : UNSPOOL_ERROR_NO_UNWIND_DATA;
+        if (result == UNSPOOL_ERROR_NO_UNWIND_DATA && lookup_next(&lookup, use) == 0)
             result = caller_by_row(cursor, &lookup, caller);
     } else if (!result) {
         result = caller_by_row(cursor, &lookup, caller);
     }
     lookup_release(&lookup);
-    return lookup.kind == LOOKUP_EXIDX ? check_exidx_step(cursor, result, caller) : result;
+    return lookup_has_precision(&lookup, RULES_AT_CALLS)
+               ? check_imprecise_step(cursor, result, caller)
+               : result;
 }

@@ -29,7 +29,8 @@ enum {
     CURSOR_SP_IS_BOUND = 1 << 2,     /* The true stack pointer may be higher. */
     CURSOR_SPARSE = 1 << 3,          /* A backtrace left out registers that it could have kept... */
     CURSOR_WANTS_REGISTERS = 1 << 4, /* ...and a step has missed them. */
-    CURSOR_IN_HOOK = 1 << 5, /* A hook is turning it into the caller, so it writes no memory. */
+    CURSOR_IN_HOOK = 1 << 5,  /* A hook is turning it into the caller, so it writes no memory. */
+    CURSOR_INFERRED = 1 << 6, /* Some step took an inferred rule. */
 };
 
 /* How the current frame was found. */
@@ -37,7 +38,11 @@ struct provenance {
     uint8_t method;
     uint8_t fallback;
     bool is_interrupted;
+    bool is_past_fault; /* It was interrupted by the instruction before its pc. */
 };
+
+#define PROVENANCE_INFERRED                                                                        \
+    ((struct provenance){UNSPOOL_METHOD_INFERRED, UNSPOOL_FALLBACK_INFERENCE, false, false})
 
 struct __attribute__((may_alias)) cursor {
     struct registers registers;
@@ -81,18 +86,35 @@ static inline void cursor_start(struct cursor *cursor, unspool_space *space, boo
     memset(&cursor->registers.known, 0, sizeof *cursor - offsetof(struct cursor, registers.known));
     cursor->memory.space = space;
     cursor->memory.word_size = space->arch->word_size;
+    cursor->memory.order = space->arch->order;
     cursor->memory.mode_bits = space->arch->mode_bits;
     cursor->provenance.is_interrupted = !is_suspended;
     cursor->flags = is_suspended ? CURSOR_SUSPENDED : 0;
     cursor->fallbacks = (uint8_t)atomic_load_explicit(&space->fallbacks, memory_order_relaxed);
 }
 
-/* A return address may be just past its function, so it is looked up one byte back. */
+/* A return address may be just past its function, so it is looked up one byte back. The same
+ * goes for the pc after a late fault. */
 static ALWAYS_INLINE uint64_t cursor_lookup_address(const struct cursor *cursor)
 {
     uint64_t pc = cursor->registers.words[SLOT_PC] & ~(uint64_t)cursor->memory.mode_bits;
-    return pc - !cursor->provenance.is_interrupted;
+    return pc - (!cursor->provenance.is_interrupted || cursor->provenance.is_past_fault);
 }
+
+/* For a CPU with `late_faults`: works out whether a cursor that has started from bare registers is
+ * just past a trap that ends its function. */
+void cursor_notice_trap(struct cursor *cursor);
+
+/* A call overwrites the link register, so after a step its slot is free to hold the pc of the frame
+ * that was left. */
+static inline uint64_t cursor_callee_pc(const struct cursor *cursor)
+{
+    return cursor->registers.words[SLOT_LINK];
+}
+
+/* Tells whether the tables have led to a pc that is no return address. It may find the frame's
+ * rule, which the next step would have to do anyway. */
+bool cursor_is_at_false_frame(const struct cursor *cursor);
 
 static ALWAYS_INLINE uint64_t return_address_mask(const unspool_space *space)
 {

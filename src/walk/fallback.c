@@ -1,4 +1,5 @@
-/* Works out the caller where there is no table: by a frame record, or by there being no frame. */
+/* Works out the caller where there is no table: by inference, by a frame record, or by there being
+ * no frame. */
 #include "walk/caller.h"
 #include "walk/find.h"
 
@@ -20,7 +21,7 @@ static int leave_entry(struct cursor *cursor, int pushed, struct caller *caller)
     const struct arch *arch = cursor->memory.space->arch;
     struct registers *registers = &caller->registers;
     uint64_t top = word_at(cursor, cursor->registers.words[SLOT_SP], pushed);
-    caller->cfa = registers->words[SLOT_SP] = top + arch->call_pushes;
+    caller_set_sp(cursor, caller, top + arch->call_pushes);
     if (arch->call_pushes)
         return caller_load_pc(cursor, caller, top);
     return cursor_read(cursor, SLOT_LINK, &registers->words[SLOT_PC]);
@@ -37,14 +38,23 @@ static bool is_half_built(struct cursor *cursor)
            memory_load(&cursor->memory, sp, cursor->memory.word_size, &top) == 0 && top == fp;
 }
 
+/* Reads the address that a record's offsets count from. */
+static int find_record(struct cursor *cursor, const struct frame_record *record, uint64_t *base)
+{
+    int error = cursor_read(cursor, record->slot, base);
+    if (error || record->slot != SLOT_SP)
+        return error;
+    return memory_load(&cursor->memory, *base, cursor->memory.word_size, base);
+}
+
 static int follow_record(struct cursor *cursor, const struct frame_record *record,
                          struct caller *caller)
 {
     uint64_t base;
-    int error = cursor_read(cursor, record->slot, &base);
+    int error = find_record(cursor, record, &base);
     if (error)
         return error;
-    caller->cfa = caller->registers.words[SLOT_SP] = word_at(cursor, base, record->cfa);
+    caller_set_sp(cursor, caller, word_at(cursor, base, record->cfa));
     if (!may_be_frame_record(base, cursor->registers.words[SLOT_SP], cursor->memory.word_size))
         return UNSPOOL_ERROR_NO_UNWIND_DATA;
     return caller_load_pc(cursor, caller, word_at(cursor, base, record->return_address));
@@ -54,8 +64,9 @@ static int follow_record(struct cursor *cursor, const struct frame_record *recor
 static void accept_record(const struct cursor *cursor, const struct frame_record *record,
                           struct caller *caller)
 {
-    registers_set_address(&caller->registers, record->slot,
-                          word_at(cursor, caller->cfa, record->previous - record->cfa));
+    if (record->slot != SLOT_SP)
+        registers_set_address(&caller->registers, record->slot,
+                              word_at(cursor, caller->cfa, record->previous - record->cfa));
     caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
     caller->provenance.method = UNSPOOL_METHOD_FRAME_POINTER;
     if (!record->cfa_is_exact)
@@ -65,7 +76,8 @@ static void accept_record(const struct cursor *cursor, const struct frame_record
 static int accept_entry(struct caller *caller, unsigned fallback)
 {
     caller->registers.known &= ~SLOT_BIT(SLOT_LINK);
-    caller->provenance = (struct provenance){UNSPOOL_METHOD_GUESS, (uint8_t)fallback, false};
+    caller->provenance =
+        (struct provenance){.method = UNSPOOL_METHOD_GUESS, .fallback = (uint8_t)fallback};
     caller->flags |= CURSOR_GUESSED;
     return 1;
 }
@@ -104,6 +116,33 @@ static bool stays_in_generated_code(struct cursor *cursor, const struct caller *
                                               caller->registers.words[SLOT_PC]);
 }
 
+/* A function with no record of its own would have its return address between the sp and the record
+ * that was followed. So if no word there points to code, no frame has been skipped. A copy of
+ * its own pc, which HotSpot leaves when it calls compiled code, could not be the only such word. */
+static bool skips_nothing(struct cursor *cursor, const struct caller *caller)
+{
+    enum {
+        SEARCHED_WORDS_LIMIT = 128
+    };
+    struct memory *memory = &cursor->memory;
+    unspool_space *space = memory->space;
+    int (*is_code)(unspool_space *, uint64_t) = space->backend->is_listed_code;
+    uint64_t slot = cursor->registers.words[SLOT_SP];
+    uint64_t end = caller->registers.pc_address;
+    if (!is_code || is_code(space, cursor->registers.words[SLOT_PC]) <= 0 ||
+        (cursor->provenance.is_interrupted && !space->arch->call_pushes) ||
+        end - slot > (uint64_t)SEARCHED_WORDS_LIMIT * memory->word_size)
+        return false;
+    for (uint64_t word; slot < end; slot += memory->word_size) {
+        if (memory_load(memory, slot, memory->word_size, &word) < 0)
+            return false;
+        word &= return_address_mask(space);
+        if (word != cursor->registers.words[SLOT_PC] && is_code(space, word) > 0)
+            return false;
+    }
+    return true;
+}
+
 static int guess_record(struct cursor *cursor, struct caller *caller)
 {
     const struct arch *arch = cursor->memory.space->arch;
@@ -120,7 +159,10 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
         caller->registers.known &= SLOTS_ALWAYS_KNOWN | arch->constants;
         accept_record(cursor, record, caller);
         caller->provenance.fallback = UNSPOOL_FALLBACK_FRAME_POINTER;
-        caller->flags |= CURSOR_GUESSED;
+        bool is_proved = (record->is_mandatory && !cursor->provenance.is_interrupted) ||
+                         inference_on_record(caller->inferred) == RECORD_KEPT ||
+                         skips_nothing(cursor, caller);
+        caller->flags |= is_proved ? CURSOR_INFERRED : CURSOR_GUESSED;
         return 1;
     }
     return UNSPOOL_ERROR_NO_UNWIND_DATA;
@@ -131,11 +173,13 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
  * declared record says nothing of its caller, and a backtrace steps it as it does a table's. */
 static bool ends_chain(struct cursor *cursor, unsigned facts)
 {
+    const struct frame_record *record = &cursor->memory.space->arch->frame_records[0];
     uint64_t fp;
-    bool is_expected = cursor->provenance.fallback == UNSPOOL_FALLBACK_FRAME_POINTER ||
+    bool is_expected = record->is_mandatory ||
+                       cursor->provenance.fallback == UNSPOOL_FALLBACK_FRAME_POINTER ||
                        (facts & FACT_PROCESS_ENTRY);
     return is_expected && !cursor->provenance.is_interrupted &&
-           cursor_read(cursor, SLOT_FP, &fp) == 0 && fp == 0;
+           find_record(cursor, record, &fp) == 0 && fp == 0;
 }
 
 static unsigned entry_fallback(struct cursor *cursor, unsigned facts)
@@ -148,19 +192,67 @@ static unsigned entry_fallback(struct cursor *cursor, unsigned facts)
     return is_wild ? UNSPOOL_FALLBACK_WILD_CALL : UNSPOOL_FALLBACK_LEAF;
 }
 
+static int try_guesses(struct cursor *cursor, unsigned facts, struct caller *caller)
+{
+    enum record_evidence evidence = inference_on_record(caller->inferred);
+    bool may_lack_frame = cursor->provenance.is_interrupted && evidence != RECORD_KEPT;
+    unsigned fallback = may_lack_frame ? entry_fallback(cursor, facts) : 0;
+    if ((cursor->fallbacks & fallback) && guess_entry(cursor, caller))
+        return accept_entry(caller, fallback);
+    /* Inference looks for a frame pointer, which a back chain does without. */
+    bool has_back_chain = cursor->memory.space->arch->frame_records[0].slot == SLOT_SP;
+    return (has_back_chain || evidence != RECORD_NOT_KEPT) &&
+                   (cursor->fallbacks & UNSPOOL_FALLBACK_FRAME_POINTER)
+               ? guess_record(cursor, caller)
+               : UNSPOOL_ERROR_NO_UNWIND_DATA;
+}
+
+/* A guess may read only what the kernel has checked for it. But the frame pointer's own slot was
+ * named by an exact rule, so that is read first, and lent to the guesses as a value. */
+static int guess(struct cursor *cursor, unsigned facts, struct caller *caller)
+{
+    struct registers *registers = &cursor->registers;
+    const uint64_t in_memory = registers->in_memory;
+    const uint64_t word = registers->words[SLOT_FP];
+    uint64_t fp;
+    caller_start(cursor, caller);
+    if (cursor->memory.is_live && registers_read(registers, &cursor->memory, SLOT_FP, &fp) == 0) {
+        registers->words[SLOT_FP] = fp;
+        registers->in_memory &= ~SLOT_BIT(SLOT_FP);
+    }
+    cursor_distrust(cursor);
+    int result = try_guesses(cursor, facts, caller);
+    registers->words[SLOT_FP] = word;
+    registers->in_memory = in_memory;
+    return result;
+}
+
 int caller_by_fallback(struct cursor *cursor, unsigned facts, struct caller *caller)
 {
-    if (ends_chain(cursor, facts))
-        return 0;
     /* What a guess fails to read is not the walk's fault address. */
     uint64_t fault = cursor->memory.fault;
-    unsigned fallback = cursor->provenance.is_interrupted ? entry_fallback(cursor, facts) : 0;
-    int result = UNSPOOL_ERROR_NO_UNWIND_DATA;
-    if ((cursor->fallbacks & fallback) && guess_entry(cursor, caller))
-        result = accept_entry(caller, fallback);
-    else if (cursor->fallbacks & UNSPOOL_FALLBACK_FRAME_POINTER)
-        result = guess_record(cursor, caller);
+    int result = caller_by_inference(cursor, caller);
+    if (result == UNSPOOL_ERROR_NO_UNWIND_DATA)
+        result = ends_chain(cursor, facts) ? 0 : guess(cursor, facts, caller);
+    if (result > 0 && cursor->memory.space->prove_guess)
+        cursor->memory.space->prove_guess(cursor, caller);
     if (result != UNSPOOL_ERROR_END_OF_SNAPSHOT)
         cursor->memory.fault = fault;
     return result;
+}
+
+/* Where the two agree the table is preferred, since a program may resume through its frames. */
+int caller_by_imprecise_table(struct cursor *cursor, struct caller *caller)
+{
+    int result = caller_by_inference(cursor, caller);
+    uint64_t pc = caller->registers.words[SLOT_PC];
+    uint64_t cfa = caller->cfa;
+    caller_start(cursor, caller);
+    if (result == UNSPOOL_ERROR_NO_UNWIND_DATA)
+        return result;
+    if (result > 0 && caller_by_lookup(cursor, caller) > 0 && caller->cfa == cfa &&
+        caller->registers.words[SLOT_PC] == pc)
+        return 1;
+    caller_start(cursor, caller);
+    return caller_by_inference(cursor, caller);
 }

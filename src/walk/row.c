@@ -126,7 +126,7 @@ static int apply_rules(const struct application *state, const struct cfi_row *ro
 {
     const struct arch *arch = state->cursor->memory.space->arch;
     struct registers *registers = &state->caller->registers;
-    registers_set_value(registers, SLOT_SP, state->caller->cfa);
+    registers_set_value(registers, SLOT_SP, state->caller->cfa - arch->cfa_bias);
     for (const struct cfi_rule *rule = row->rules; rule < row->rules + row->count; rule++) {
         int slot = arch_slot(arch, rule->column);
         /* Some assemblers list every register as unchanged or undefined, the sp among them. */
@@ -135,7 +135,8 @@ static int apply_rules(const struct application *state, const struct cfi_row *ro
             continue;
         if (slot == SLOT_SP) {
             int error = recover_now(state, rule, SLOT_SP);
-            if (error)
+            /* An s390x leaf keeps the sp in a float, which a snapshot may lack. The CFA will do. */
+            if (error && !(error == UNSPOOL_ERROR_UNKNOWN_REGISTER && arch->cfa_bias))
                 return error;
         } else if (recover(state, rule, (unsigned)slot) < 0) {
             registers->known &= ~SLOT_BIT(slot);
@@ -144,14 +145,52 @@ static int apply_rules(const struct application *state, const struct cfi_row *ro
     return recover_pc(state, row);
 }
 
+static int load_late(void *data, uint64_t address, size_t size, uint64_t *value)
+{
+    struct memory *memory = &((struct cursor *)data)->memory;
+    int error = memory_load(memory, address, size, value);
+    return error == UNSPOOL_ERROR_END_OF_SNAPSHOT
+               ? space_read_number(memory->space, address, size, value)
+               : error;
+}
+
+/* A snapshot is of one stack. If the space can still read the other, the walk goes on there, in
+ * doubt, since the thread may have changed it. */
+static NOINLINE int cross_stacks(const struct application *state, struct cfi_row *row)
+{
+    const struct lookup *lookup = state->lookup;
+    struct memory *memory = &state->cursor->memory;
+    const struct switched_frame frame = {{.data = state->cursor,
+                                          .get_register = get_column,
+                                          .load = load_late,
+                                          .bias = lookup->shift},
+                                         &memory->space->memory,
+                                         memory->is_snapshot};
+    uint64_t fault = memory->fault;
+    bool is_found = lookup->source->cross(&lookup->query.rules, &lookup->entry, &frame, row);
+    uint64_t cfa = 0;
+    const struct cfi_rule *ra = cfi_row_rule(row, row->return_column);
+    if (is_found && memory->is_snapshot && ra && ra->kind == UNSPOOL_CFI_OFFSET &&
+        compute_cfa(state, row, &cfa) == 0 &&
+        memory_load(memory, cfa + (uint64_t)ra->operand, memory->word_size, &(uint64_t){0}) != 0) {
+        memory->is_snapshot = false;
+        state->caller->flags |= CURSOR_GUESSED;
+    }
+    memory->fault = fault;
+    if (is_found)
+        return 0;
+    return memory->is_snapshot ? UNSPOOL_ERROR_END_OF_SNAPSHOT : UNSPOOL_ERROR_UNKNOWN_REGISTER;
+}
+
 int caller_by_row(struct cursor *cursor, const struct lookup *lookup, struct caller *caller)
 {
     struct cfi_rule rules[CFI_TRACKED_COLUMNS];
     struct cfi_row row = {.rules = rules, .capacity = CFI_TRACKED_COLUMNS};
-    int error = lookup_row(lookup, true, &row);
+    const struct application state = {cursor, lookup, caller};
+    int error =
+        lookup->entry.switches_stack ? cross_stacks(&state, &row) : lookup_row(lookup, true, &row);
     if (error)
         return error;
-    const struct application state = {cursor, lookup, caller};
     error = compute_cfa(&state, &row, &caller->cfa);
     const struct cfi_rule *ra = cfi_row_rule(&row, row.return_column);
     if (ra && ra->kind == UNSPOOL_CFI_UNDEFINED)
@@ -159,6 +198,7 @@ int caller_by_row(struct cursor *cursor, const struct lookup *lookup, struct cal
     if (!error)
         error = apply_rules(&state, &row);
     if (row.is_signal_frame)
-        caller->provenance = (struct provenance){UNSPOOL_METHOD_SIGNAL_FRAME, 0, true};
+        caller->provenance =
+            (struct provenance){.method = UNSPOOL_METHOD_SIGNAL_FRAME, .is_interrupted = true};
     return error ? error : 1;
 }

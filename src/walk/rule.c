@@ -10,6 +10,7 @@ struct packing {
     unsigned base_column;
     int64_t anchor;       /* From the base register. */
     int64_t cfa_distance; /* From the return address. */
+    int64_t sp_distance;  /* From there to the caller's sp. */
     unsigned flags;
     int64_t fp_position;
     uint64_t saved_positions;
@@ -30,7 +31,11 @@ static bool pack_cfa(struct packing *packing, const struct cfi_row *row)
     packing->base_column = (unsigned)simple.column;
     packing->flags = (unsigned)(slot - SLOT_SP) | (simple.is_loaded ? RULE_REALIGNED : 0);
     packing->anchor = simple.is_loaded ? simple.offset : simple.offset - packing->cfa_distance;
-    return packing->anchor == (int32_t)packing->anchor;
+    /* A return address may be in the caller's frame, so passing it is no proof of progress. */
+    bool makes_progress = packing->sp_distance > 0 ||
+                          (!simple.is_loaded && ((packing->flags & RULE_BASE_MASK) ||
+                                                 packing->anchor + packing->sp_distance > 0));
+    return makes_progress && packing->anchor == (int32_t)packing->anchor;
 }
 
 /* Returns how many words from the anchor a register is saved, or 0 if that is not how it is. */
@@ -71,8 +76,11 @@ static bool pack_saved(struct packing *packing, unsigned slot, int64_t position)
 static bool pack_register(struct packing *packing, const struct cfi_rule *rule)
 {
     int slot = arch_slot(packing->arch, rule->column);
+    /* Where the CFA is biased, a prologue saves the caller's sp just above the return address. */
     if (slot == SLOT_SP)
-        return rule->kind == UNSPOOL_CFI_VAL_OFFSET && rule->operand == 0;
+        return rule->kind == UNSPOOL_CFI_VAL_OFFSET
+                   ? rule->operand == -packing->arch->cfa_bias
+                   : packing->arch->cfa_bias && position_of(packing, rule) == 1;
     if (rule->kind == UNSPOOL_CFI_SAME_VALUE)
         return true;
     /* A backtrace skips what a partial rule leaves out, and an outer frame's size may hang on this.
@@ -92,15 +100,20 @@ static bool pack_register(struct packing *packing, const struct cfi_rule *rule)
 static bool pack_row(struct packing *packing, const struct cfi_row *row, const struct cfi_rule *ra)
 {
     if (row->is_signal_frame || row->return_column != packing->arch->return_column || !ra ||
-        ra->kind != UNSPOOL_CFI_OFFSET || ra->operand >= 0 || ra->operand < -UINT16_MAX)
+        ra->kind != UNSPOOL_CFI_OFFSET)
         return false;
-    packing->cfa_distance = -ra->operand;
+    packing->cfa_distance = -(int64_t)ra->operand;
+    packing->sp_distance = packing->cfa_distance - packing->arch->cfa_bias;
+    if (packing->sp_distance <= -packing->arch->linkage_size || packing->sp_distance > INT16_MAX)
+        return false;
     /* Where calls push it, the return address is on top of the frame, and the backtrace loop counts
      * on that. */
     if (packing->arch->call_pushes && packing->cfa_distance != packing->arch->call_pushes)
         return false;
     if (!pack_cfa(packing, row))
         return false;
+    if (row->has_skipped && packing->arch->untracked)
+        packing->flags |= RULE_PARTIAL;
     for (unsigned i = 0; i < row->count; i++)
         if (&row->rules[i] != ra && !pack_register(packing, &row->rules[i]))
             return false;
@@ -118,5 +131,5 @@ struct cache_value rule_from_row(const struct arch *arch, const struct cfi_fde *
     if (!pack_row(&packing, row, ra))
         return rule_special(ACTION_ROW, ACTION_ROW, facts);
     return rule_make((uint32_t)packing.anchor, packing.flags, (uint8_t)packing.fp_position,
-                     (uint64_t)packing.cfa_distance | packing.saved_positions << 16);
+                     (uint16_t)packing.sp_distance | packing.saved_positions << 16);
 }

@@ -5,10 +5,10 @@
  * leaves one addition between finding a rule and loading the next pc.
  *
  *   first    bits 0-31   the anchor's offset from the base register, signed
- *                 32-39  RULE_* flags, with the base register's slot less 1 in the low four
+ *                 32-39  RULE_* flags, with the base register's slot less 1 in the low three
  *                 40-47  where the frame pointer is saved: words from the anchor, signed, or 0
  *                 48-63  the guard
- *   second   bits 0-15   bytes from the return address up to the CFA
+ *   second   bits 0-15   bytes from the return address up to the caller's sp, signed
  *                 16-63  for each slot from SLOT_FIRST_SAVED, four bits: where it is saved, in
  *                        words from the anchor, or 0
  *
@@ -20,8 +20,9 @@
 #include "cfi/row.h"
 
 enum {
-    RULE_BASE_MASK = 0x0f,
+    RULE_BASE_MASK = 0x07,
     RULE_BASE_IS_FP = SLOT_FP - SLOT_SP,
+    RULE_INFERRED = 0x08,     /* It is from no table, so where it leads must be checked. */
     RULE_SAVES_UPWARD = 0x10, /* The saved registers are above the anchor, not below. */
     RULE_PARTIAL = 0x20, /* It gives the pc, sp and fp, but the other registers need the row. */
     RULE_REALIGNED =
@@ -34,7 +35,8 @@ enum {
 /* What could make a cached value stale, short of a flush. Any other guard is a module's ID. */
 enum {
     GUARD_NONE = 0,
-    GUARD_RANGE = 0xffff
+    GUARD_VACANT = 0xfffe, /* A module or a registration may come to the address. */
+    GUARD_RANGE = 0xffff   /* The registration may go. */
 };
 
 enum rule_action {
@@ -44,15 +46,18 @@ enum rule_action {
     ACTION_FRAME_RECORD, /* The code is declared to keep one. */
     ACTION_FRAME_EDGE,   /* As that, but here it has not been built or is gone. */
     ACTION_HOOK,
+    ACTION_UNCALLED,   /* The return address is the start of a function, and follows no call. */
     ACTION_TRAMPOLINE, /* Plus the index of the architecture's trampoline. */
 };
 
 enum {
-    FACT_IN_CODE = 1 << 0,       /* A module or a registration says that the address is code. */
-    FACT_NOT_CODE = 1 << 1,      /* It cannot be. */
-    FACT_HAS_ROW = 1 << 2,       /* A table covers it. */
-    FACT_SIGNAL_FRAME = 1 << 3,  /* The table marks it as a signal frame. */
-    FACT_PROCESS_ENTRY = 1 << 4, /* It is in the first instructions of a program. */
+    FACT_IN_CODE = 1 << 0,        /* A module or a registration says that the address is code. */
+    FACT_NOT_CODE = 1 << 1,       /* It cannot be. */
+    FACT_HAS_ROW = 1 << 2,        /* A table covers it. */
+    FACT_SIGNAL_FRAME = 1 << 3,   /* The table marks it as a signal frame. */
+    FACT_PROCESS_ENTRY = 1 << 4,  /* It is in the first instructions of a program. */
+    FACT_IMPRECISE = 1 << 5,      /* The table's row may not hold if the pc was interrupted. */
+    FACT_LEFT_TO_RECORD = 1 << 6, /* A call ends here, and inference has no row for its return. */
 };
 
 /* The cache also holds notes on an address, each kind under a key with its own top bits. A wild pc
@@ -61,7 +66,9 @@ enum note_kind {
     NOTE_RETURN_SITE = 1,
     NOTE_PROCEDURE_START,
     NOTE_PROCEDURE_END,
-    NOTE_PROCEDURE_FDE
+    NOTE_PROCEDURE_FDE,
+    NOTE_INFERRED,
+    NOTE_INFERRED_RETURN
 };
 
 /* The top bits keep the keys apart. A home set ignores those, so bits that even the smallest table
@@ -105,6 +112,20 @@ static ALWAYS_INLINE bool rule_has(struct cache_value rule, unsigned flags)
     return rule.first & (uint64_t)flags << 32;
 }
 
+static ALWAYS_INLINE bool rule_is_inferred(struct cache_value rule)
+{
+    return (rule_flags(rule) & (RULE_INFERRED | RULE_SPECIAL)) == RULE_INFERRED;
+}
+
+/* An inferred rule must lead to a return address. If the cache has a plain rule for the one that it
+ * gave, an earlier walk has stood there, which is proof enough for a step that makes no call. */
+static ALWAYS_INLINE bool landing_is_known(const struct cache_table *table, uintptr_t address)
+{
+    struct cache_hit hit;
+    return (table_probe(table, address, 0, &hit) || table_find(table, address, &hit)) &&
+           !rule_has(hit.value, RULE_SPECIAL);
+}
+
 static ALWAYS_INLINE int rule_fp_position(struct cache_value rule)
 {
     return (int8_t)(rule.first >> 40);
@@ -115,9 +136,9 @@ static ALWAYS_INLINE unsigned rule_guard(struct cache_value rule)
     return (unsigned)(rule.first >> 48);
 }
 
-static ALWAYS_INLINE unsigned rule_cfa_distance(struct cache_value rule)
+static ALWAYS_INLINE int rule_sp_distance(struct cache_value rule)
 {
-    return (uint16_t)rule.second;
+    return (int16_t)rule.second;
 }
 
 static ALWAYS_INLINE uint64_t rule_saved_positions(struct cache_value rule)
@@ -133,6 +154,13 @@ static inline unsigned rule_action(struct cache_value rule, bool is_interrupted)
 static inline unsigned rule_facts(struct cache_value rule)
 {
     return (uint8_t)(rule.first >> 40);
+}
+
+/* A trampoline that no table describes is known only by its bytes, which is a fallback. */
+static inline bool rule_is_described_signal_frame(struct cache_value rule)
+{
+    const unsigned described = FACT_HAS_ROW | FACT_SIGNAL_FRAME;
+    return (rule_facts(rule) & described) == described;
 }
 
 /* Tells whether a frame pointer is fit to follow, in a frame with the stack pointer `sp`. */

@@ -1,36 +1,44 @@
 /* One step: find the rule, apply it, and make sure that the walk is getting somewhere. */
-#include "walk/caller.h"
-#include "walk/find.h"
+#include "walk/step.h"
 
-/* Far more than any real nest of signal handlers and switched stacks. */
 enum {
-    DETOURS_LIMIT = 4096
+    DETOURS_LIMIT = 4096, /* Far more than any real nest of signal handlers and switched stacks. */
+    LARGEST_SIGNAL_FRAME = 16 << 10,
 };
 
-static int find_rule(struct cursor *cursor, struct cache_value *rule)
+static bool has_imprecise_table(const struct cursor *cursor, struct cache_value rule)
 {
-    return rule_find(cursor->memory.space, &cursor->checked, cursor_lookup_address(cursor),
-                     memory_module_use(&cursor->memory), rule);
+    return (rule_facts(rule) & FACT_IMPRECISE) && cursor->provenance.is_interrupted &&
+           rule_action(rule, true) < ACTION_TRAMPOLINE;
 }
 
-/* A trampoline that no table describes is a fallback, and may be switched off. */
-static unsigned choose_action(const struct cursor *cursor, struct cache_value rule,
-                              uint8_t *fallback)
+/* Gives what the instructions show, if the rule calls for that. It is part of finding the rule, and
+ * not of applying it, since the two together would take too much stack. */
+struct cache_value step_find_inferred(struct cursor *cursor, struct cache_value rule)
 {
+    if (frame_may_be_false(cursor, rule))
+        return false_frame_infer_callee(cursor);
+    if (!(cursor->fallbacks & UNSPOOL_FALLBACK_INFERENCE))
+        return NOTHING_INFERRED;
+    if (!rule_has(rule, RULE_SPECIAL))
+        return rule_is_inferred(rule) ? rule : NOTHING_INFERRED;
     unsigned action = rule_action(rule, cursor->provenance.is_interrupted);
-    const unsigned described = FACT_HAS_ROW | FACT_SIGNAL_FRAME;
-    if (action < ACTION_TRAMPOLINE || (rule_facts(rule) & described) == described)
-        return action;
-    if (!(cursor->fallbacks & UNSPOOL_FALLBACK_TRAMPOLINE))
-        return ACTION_NO_DATA;
-    *fallback = UNSPOOL_FALLBACK_TRAMPOLINE;
-    return action;
+    bool lacks_table = action == ACTION_NO_DATA && !(rule_facts(rule) & FACT_NOT_CODE);
+    return lacks_table || has_imprecise_table(cursor, rule) ? inference_find(cursor, rule)
+                                                            : NOTHING_INFERRED;
 }
 
 static int caller_by_action(struct cursor *cursor, struct cache_value rule, struct caller *caller)
 {
     const struct arch *arch = cursor->memory.space->arch;
-    unsigned action = choose_action(cursor, rule, &caller->provenance.fallback);
+    if (frame_may_be_false(cursor, rule))
+        return caller_of_false_frame(cursor, rule, caller);
+    unsigned action = step_choose_action(cursor, rule, &caller->provenance.fallback);
+    if (has_imprecise_table(cursor, rule)) {
+        int result = caller_by_imprecise_table(cursor, caller);
+        if (result != UNSPOOL_ERROR_NO_UNWIND_DATA)
+            return result;
+    }
     switch (action) {
     case ACTION_NO_DATA:
         return caller_by_fallback(cursor, rule_facts(rule), caller);
@@ -79,16 +87,11 @@ static void prefer_popped_registers(const struct cursor *cursor, struct caller *
     }
 }
 
-static int find_caller(struct cursor *cursor, struct cache_value rule, struct caller *caller)
+int step_find_caller(struct cursor *cursor, struct cache_value rule, struct caller *caller)
 {
-    caller->registers = cursor->registers;
-    caller->registers.visible_scratch = 0;
-    caller->registers.pc_address = 0;
-    caller->provenance = (struct provenance){.method = UNSPOOL_METHOD_CFI};
-    caller->cfa = 0;
-    caller->signal_context = 0;
-    caller->is_vouched_for = false;
-    caller->flags = 0;
+    caller_start(cursor, caller);
+    if (rule_is_inferred(rule))
+        return caller_by_fallback(cursor, FACT_IN_CODE, caller);
     if (rule_has(rule, RULE_SPECIAL))
         return caller_by_action(cursor, rule, caller);
     if (rule_has(rule, RULE_PARTIAL) && !(cursor->flags & (CURSOR_SPARSE | CURSOR_SP_IS_BOUND)))
@@ -103,7 +106,9 @@ static bool makes_progress(struct cursor *cursor, const struct caller *caller)
 {
     const struct registers *next = &caller->registers;
     const uint64_t *words = cursor->registers.words;
-    if (range_holds(words[SLOT_SP], next->words[SLOT_SP], next->pc_address))
+    uint64_t frame_end = next->words[SLOT_SP] + cursor->memory.space->arch->linkage_size;
+    if (next->words[SLOT_SP] > words[SLOT_SP] &&
+        range_holds(words[SLOT_SP], frame_end, next->pc_address))
         return true;
     if (caller->is_vouched_for && next->words[SLOT_SP] > words[SLOT_SP] &&
         memory_load(&cursor->memory, words[SLOT_SP], cursor->memory.word_size, &(uint64_t){0}) == 0)
@@ -117,6 +122,24 @@ static bool makes_progress(struct cursor *cursor, const struct caller *caller)
     if ((cursor->detours & (cursor->detours - 1)) == 0)
         cursor->landmark = mark;
     return true;
+}
+
+/* A live walk has found a real pc in `slot`, which shows that the stack reaches that far. */
+static void vouch_for_slot(struct memory *memory, uint64_t slot)
+{
+    if (memory->is_live && slot && !window_holds(&memory->window, slot, memory->word_size))
+        memory->space->backend->vouch_for_slot(memory, slot);
+}
+
+/* What lies above an alternate signal stack is no part of it, though it may be the interrupted one.
+ */
+static void leave_signal_frame(struct memory *memory, const struct registers *interrupted)
+{
+    uint64_t sp = interrupted->words[SLOT_SP];
+    vouch_for_slot(memory, interrupted->pc_address);
+    if (memory->is_live && sp - interrupted->pc_address > LARGEST_SIGNAL_FRAME &&
+        !window_holds(&memory->window, sp, 1))
+        memory->window.length = 0;
 }
 
 static int move_to_caller(struct cursor *cursor, struct caller *caller)
@@ -133,11 +156,14 @@ static int move_to_caller(struct cursor *cursor, struct caller *caller)
     if (!makes_progress(cursor, caller))
         return UNSPOOL_ERROR_NO_PROGRESS;
     if (caller->provenance.is_interrupted) {
+        leave_signal_frame(&cursor->memory, &caller->registers);
         cursor->trampoline.pc = (uintptr_t)cursor->registers.words[SLOT_PC];
         cursor->trampoline.sp = (uintptr_t)cursor->registers.words[SLOT_SP];
         cursor->trampoline.context = (uintptr_t)caller->signal_context;
         cursor->trampoline.depth = cursor->depth;
     }
+    if (!(caller->registers.known & SLOT_BIT(SLOT_LINK)))
+        words[SLOT_LINK] = cursor->registers.words[SLOT_PC];
     cursor->registers = caller->registers;
     cursor->provenance = caller->provenance;
     cursor->flags = (uint8_t)((cursor->flags & ~CURSOR_SP_IS_BOUND) | caller->flags);
@@ -145,10 +171,12 @@ static int move_to_caller(struct cursor *cursor, struct caller *caller)
     return 1;
 }
 
-static NOINLINE int apply_rule(struct cursor *cursor, struct cache_value rule)
+static NOINLINE int apply_rule(struct cursor *cursor, struct cache_value rule,
+                               struct cache_value inferred)
 {
     struct caller caller;
-    int result = find_caller(cursor, rule, &caller);
+    caller.inferred = inferred;
+    int result = step_find_caller(cursor, rule, &caller);
     if (result <= 0)
         return result;
     if (cursor->provenance.is_interrupted && caller.provenance.method == UNSPOOL_METHOD_CFI)
@@ -156,114 +184,48 @@ static NOINLINE int apply_rule(struct cursor *cursor, struct cache_value rule)
     return move_to_caller(cursor, &caller);
 }
 
-/* Takes any step at all. The hot path below is a shortcut through it. */
-static NOINLINE int step_in_general(struct cursor *cursor)
+/* A thread that cannot be stopped, such as a parent in vfork, does not show its frame pointer. The
+ * function's prologue may tell how far that is from the sp. */
+static COLD int step_without_fp(struct cursor *cursor, int error)
+{
+    if ((cursor->registers.known & SLOT_BIT(SLOT_FP)) ||
+        (cursor->flags & (CURSOR_SPARSE | CURSOR_SP_IS_BOUND)) ||
+        !(cursor->fallbacks & UNSPOOL_FALLBACK_INFERENCE))
+        return error;
+    struct cache_value inferred = inference_find_without_fp(cursor);
+    if (rule_is_inferred(inferred) && apply_rule(cursor, inferred, inferred) > 0)
+        return 1;
+    int (*search)(unspool_cursor *) = cursor->memory.space->search_for_caller;
+    return search && error == UNSPOOL_ERROR_UNKNOWN_REGISTER ? search((unspool_cursor *)cursor)
+                                                             : error;
+}
+
+/* A return address of 0 ends a stack. But hand-written CFI often misses a push, and then an
+ * interrupted function's table leads to any word. */
+static COLD int step_past_zero(struct cursor *cursor)
+{
+    if (!(cursor->fallbacks & UNSPOOL_FALLBACK_INFERENCE))
+        return 0;
+    struct cache_value inferred =
+        inference_find(cursor, rule_special(ACTION_ROW, ACTION_ROW, FACT_HAS_ROW));
+    return rule_is_inferred(inferred) && inference_on_record(inferred) == RECORD_NOT_KEPT &&
+           apply_rule(cursor, inferred, inferred) > 0;
+}
+
+NOINLINE int step_in_general(struct cursor *cursor)
 {
     void *outer = memory_enter(&cursor->memory);
     struct cache_value rule;
-    int result = find_rule(cursor, &rule);
+    int result = step_find_rule(cursor, &rule);
+    if (result >= 0 && (!rule_has(rule, RULE_SPECIAL) || (rule_facts(rule) & FACT_IN_CODE)))
+        vouch_for_slot(&cursor->memory, cursor->registers.pc_address);
     if (result >= 0)
-        result = apply_rule(cursor, rule);
+        result = apply_rule(cursor, rule, step_find_inferred(cursor, rule));
+    if (result == UNSPOOL_ERROR_UNKNOWN_REGISTER || result == UNSPOOL_ERROR_NO_UNWIND_DATA)
+        result = step_without_fp(cursor, result);
+    else if (result == 0 && cursor->provenance.is_interrupted &&
+             !rule_has(rule, RULE_SPECIAL | RULE_INFERRED))
+        result = step_past_zero(cursor);
     memory_leave(&cursor->memory, outer);
     return result;
-}
-
-/* Applies a plain rule in place, if it needs nothing outside the window and moves up the stack. */
-static ALWAYS_INLINE bool step_in_window(struct cursor *cursor, struct cache_value rule,
-                                         size_t word_size)
-{
-    struct registers *registers = &cursor->registers;
-    const struct window *window = &cursor->memory.window;
-    uint64_t sp = address_add(registers->words[SLOT_SP], 0, word_size);
-    uint64_t base = sp;
-    if (rule_has(rule, RULE_BASE_IS_FP)) {
-        base = registers->words[SLOT_FP];
-        if (!(registers->known & SLOT_BIT(SLOT_FP)) ||
-            ((registers->in_memory & SLOT_BIT(SLOT_FP)) &&
-             !window_load(window, base, word_size, &base)))
-            return false;
-    }
-    uint64_t anchor = address_add(base, rule_offset(rule), word_size);
-    uint64_t pc;
-    if (anchor < sp || !window_load(window, anchor, word_size, &pc))
-        return false;
-    if (word_size == sizeof(uint64_t)) /* No 32-bit address has room for a signature. */
-        pc &= return_address_mask(cursor->memory.space);
-    if (UNLIKELY(pc == 0))
-        return false;
-    registers->words[SLOT_PC] = pc;
-    registers->words[SLOT_SP] = address_add(anchor, rule_cfa_distance(rule), word_size);
-    registers->pc_address = anchor;
-    registers->visible_scratch = 0;
-    cursor->provenance = (struct provenance){.method = UNSPOOL_METHOD_CFI};
-    cursor->depth++;
-    registers_apply_saves(registers, rule, anchor, word_size);
-    return true;
-}
-
-int unspool_step(unspool_cursor *cursor)
-{
-    enum {
-        UNUSUAL = 0xff & ~(RULE_BASE_IS_FP | RULE_SAVES_UPWARD)
-    };
-    struct cursor *own = cursor_of(cursor);
-    /* A 32-bit host has no registers to spare for a shortcut through 64-bit targets. */
-    if (UNLIKELY(own->provenance.is_interrupted || (own->flags & CURSOR_SP_IS_BOUND) ||
-                 (!HOST_IS_64_BIT && own->memory.word_size > sizeof(uintptr_t))))
-        return step_in_general(own);
-    const unspool_space *space = own->memory.space;
-    uintptr_t address = (uintptr_t)cursor_lookup_address(own);
-    struct cache_table table = cache_view(&space->cache);
-    struct cache_hit hit;
-    if (UNLIKELY(!table_get(&table, address, &hit) || rule_has(hit.value, UNUSUAL) ||
-                 !guard_holds(space, &own->checked, &hit, address, table.floor)))
-        return step_in_general(own);
-    struct cache_value rule = hit.value;
-    bool has_moved = HOST_IS_64_BIT && own->memory.word_size == sizeof(uint64_t)
-                         ? step_in_window(own, rule, sizeof(uint64_t))
-                         : step_in_window(own, rule, sizeof(uint32_t));
-    return LIKELY(has_moved) ? 1 : step_in_general(own);
-}
-
-static NOINLINE int compute_cfa(struct cursor *cursor, struct cache_value rule, uint64_t *cfa)
-{
-    struct caller caller;
-    /* The outermost frame has a CFA too, which only its row can give. */
-    bool is_outermost = rule_has(rule, RULE_SPECIAL) && (rule_facts(rule) & FACT_HAS_ROW) &&
-                        rule_action(rule, cursor->provenance.is_interrupted) == ACTION_OUTERMOST;
-    int result =
-        find_caller(cursor, is_outermost ? rule_special(ACTION_ROW, ACTION_ROW, 0) : rule, &caller);
-    *cfa = caller.cfa;
-    if (result < 0)
-        return result;
-    return caller.cfa ? 0 : UNSPOOL_ERROR_NO_UNWIND_DATA;
-}
-
-int unspool_cursor_cfa(const unspool_cursor *cursor, uint64_t *cfa)
-{
-    struct cursor copy = *const_cursor_of(cursor);
-    void *outer = memory_enter(&copy.memory);
-    struct cache_value rule;
-    int result = find_rule(&copy, &rule);
-    if (result >= 0)
-        result = compute_cfa(&copy, rule, cfa);
-    memory_leave(&copy.memory, outer);
-    return result;
-}
-
-bool unspool_cursor_is_trampoline(const unspool_cursor *cursor)
-{
-    const struct cursor *own = const_cursor_of(cursor);
-    struct checked_modules checked = own->checked;
-    struct cache_value rule;
-    void *outer = memory_enter(&own->memory);
-    int result = rule_find(own->memory.space, &checked, cursor_lookup_address(own),
-                           memory_module_use(&own->memory), &rule);
-    memory_leave(&own->memory, outer);
-    if (result < 0 || !rule_has(rule, RULE_SPECIAL))
-        return false;
-    uint8_t fallback;
-    unsigned action = choose_action(own, rule, &fallback);
-    return action >= ACTION_TRAMPOLINE ||
-           (action == ACTION_ROW && (rule_facts(rule) & FACT_SIGNAL_FRAME));
 }

@@ -1,6 +1,6 @@
-"""What `unspool record` adds to a program, and how `unspool report` grows with its input.
+"""How `unspool report` grows with its input.
 
-usage: profiler.py UNSPOOL TRACE-BENCHMARK
+usage: profiler.py UNSPOOL
 """
 import random
 import subprocess
@@ -13,19 +13,6 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "trace"))
 from eventlog import END, block, event, header, sample
 
 FRAMES = 5000
-
-
-def recording(unspool, subject, folder):
-    """The wall clock is used because the kernel checks CPU timers only once a tick."""
-    def lost(*command):
-        return 100 * float(subprocess.run(command, capture_output=True, check=True).stdout)
-
-    rounds = [(lost(subject, "work"), lost(subject, "work-with-signals"),
-               lost(unspool, "record", "--clock", "wall", "-o", folder / "log", "--", subject, "work"))
-              for _ in range(3)]
-    idle, signals, ours = map(min, zip(*rounds))
-    print(f"{'record.1kHz':22} {ours - signals:7.2f}% beyond the {signals - idle:.2f}% "
-          "that the same signals take with an empty handler")
 
 
 def write_log(path, samples):
@@ -51,10 +38,9 @@ def report_cost(unspool, form, log):
     return min(costs)
 
 
-def main(unspool, subject):
+def main(unspool):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        recording(unspool, subject, folder)
         write_log(folder / "small", 100_000)
         write_log(folder / "large", 1_000_000)
         for form in "text", "folded", "svg", "pprof", "chrome":
@@ -65,4 +51,4 @@ def main(unspool, subject):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 3 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) == 2 else __doc__)

@@ -5,7 +5,7 @@
 //   jit-throw COUNT    a throw across 16 generated frames, of COUNT registered functions
 //   jit-walk COUNT     a backtrace across the same
 //   jit-change COUNT   one registration and one removal among them
-#include "runtime/generate.h"
+#include "jit/generate.h"
 #include "unspool/backtrace.h"
 
 #include <algorithm>

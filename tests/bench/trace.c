@@ -1,8 +1,4 @@
-/* What a probe, an event and a ring entry cost, and what sampling adds to a running program.
- *
- * With no argument it measures the first three. `work` and `work-with-signals` run a fixed job and
- * print what interruptions took from it; tests/bench/profiler.py compares those. */
-#include <signal.h>
+/* What a probe, an event and a ring entry cost. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +13,7 @@
 
 enum {
     ROUNDS = 15,
-    CALLS = 200000,
-    WORK_DEPTH = 40,
-    GAP_MIN = 300,    /* Nanoseconds: more than a turn of the loop, less than any interrupt. */
-    GAP_MAX = 300000, /* Longer ones are other processes' time. */
+    CALLS = 200000
 };
 
 static double now(clockid_t clock)
@@ -72,51 +65,8 @@ static void measure(const char *name, void (*loop)(void), unsigned classes, unsi
            clock);
 }
 
-/* Watches the clock for two seconds under a deep stack. Returns the share of it that was taken
- * away.
- */
-static KEEP double work(int depth)
+int main(void)
 {
-    double lost = 0, kept = 0;
-    if (depth > 0) {
-        lost = work(depth - 1);
-        BARRIER();
-        return lost;
-    }
-    for (double last = now(CLOCK_MONOTONIC); lost + kept < 2e9;) {
-        double gap = now(CLOCK_MONOTONIC) - last;
-        last += gap;
-        if (gap < GAP_MIN)
-            kept += gap;
-        else if (gap < GAP_MAX)
-            lost += gap;
-    }
-    return lost / kept;
-}
-
-static void do_nothing(int number)
-{
-    (void)number;
-}
-
-static void start_empty_signals(void)
-{
-    timer_t timer;
-    signal(SIGURG, do_nothing);
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0 ||
-        timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL) != 0)
-        exit(1);
-}
-
-int main(int argc, char **argv)
-{
-    if (argc > 1) {
-        if (strcmp(argv[1], "work-with-signals") == 0)
-            start_empty_signals();
-        printf("%f\n", work(WORK_DEPTH));
-        return 0;
-    }
     declared_type = unspool_trace_declare("allocate", "object,bytes", false);
     measure("probe.disabled", thread_loop, 0, 0);
     measure("event.thread", thread_loop, UNSPOOL_TRACE_THREAD, 0);

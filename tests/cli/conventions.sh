@@ -22,6 +22,7 @@ completions() {
 expect_equal "$(completions rec)" record
 expect_equal "$(completions stack --js)" --json
 
+expect_equal "$(groff -man -ww -z -Tutf8 "$BUILDDIR"/man3/*.3 2>&1)" ""
 manual=$(groff -man -ww -Tascii -P-cbou -rLL=200n -rHY=0 "$SRCDIR/doc/man/unspool.1" 2>"$WORK/err")
 expect_equal "$(cat "$WORK/err")" ""
 
@@ -40,17 +41,15 @@ for command in $commands; do
     done
 done
 
-# A file that is refused for its machine, here big-endian s390, is refused by name.
+# A file that is refused for its machine, here big-endian ppc64, is refused by name.
 foreign=$WORK/foreign
-cp /bin/true "$foreign"
-printf '\2' | dd of="$foreign" bs=1 seek=5 conv=notrunc status=none
-printf '\0\26' | dd of="$foreign" bs=1 seek=18 conv=notrunc status=none
-for command in cfi "addr2line -e" "stack --core" "run --" "record -o $WORK/profile --"; do
+clang --target=powerpc64-linux-gnu -nostdlib -static -fuse-ld=lld -x c - -o "$foreign" <<<'void _start(void) {}'
+for command in cfi "addr2line -e" "stack --core" "run --"; do
     # shellcheck disable=SC2086 # Each is several words.
     expect_status 1 "$UNSPOOL" $command "$foreign" </dev/null
-    expect_match "$(cat "$WORK/err")" "bit s390"
+    expect_match "$(cat "$WORK/err")" "64-bit big-endian PowerPC64"
 done
-expect_match "$("$UNSPOOL" fix <<<"#00: ???[$foreign +0x1]" 2>&1)" "bit s390"
+expect_match "$("$UNSPOOL" fix <<<"#00: ???[$foreign +0x1]" 2>&1)" "64-bit big-endian PowerPC64"
 
 # A closed pipe is quiet, whether SIGPIPE ends the command or is ignored. A full disk is not.
 libc=$(gcc -print-file-name=libc.so.6)

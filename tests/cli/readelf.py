@@ -23,9 +23,9 @@ from multiprocessing import Pool
 UNSPOOL = os.environ.get("UNSPOOL", "build/unspool")
 ENTRY = re.compile(r"(\w+) \w+ \w+ (?:CIE|FDE cie=(\w+) pc=(\w+)\.\.(\w+))")
 RESTORE = re.compile(r"  DW_CFA_restore(?:_extended)?: r\d+ \((\w+)\)")
-# Each supported machine, with its ELF class. x32 is machine 62 in class 1, and has no port.
-SUPPORTED = {(3, 1), (40, 1), (62, 2), (183, 2), (243, 2)}
-LITTLE_ENDIAN = 1
+# Each supported machine, with its ELF class and byte order. x32 is machine 62 in class 1, and has no port.
+SUPPORTED = {(3, 1, "little"), (21, 2, "little"), (22, 2, "big"), (40, 1, "little"), (62, 2, "little"),
+             (183, 2, "little"), (243, 2, "little")}
 NO_ROW = None, None
 
 
@@ -120,7 +120,8 @@ def elf_header(path):
 def compare(path):
     """Returns counts for the summary, and the first difference or None."""
     header = elf_header(path)
-    if (int.from_bytes(header[18:], "little"), header[4]) not in SUPPORTED or header[5] != LITTLE_ENDIAN:
+    order = "big" if header[5] == 2 else "little"
+    if (int.from_bytes(header[18:], order), header[4], order) not in SUPPORTED:
         status = subprocess.run([UNSPOOL, "cfi", path], capture_output=True).returncode
         return Counter(refused=1), None if status == 1 else f"{path}: not refused"
     equal = excused = 0

@@ -12,6 +12,7 @@
 #include "unspool/crash.h"
 #include "unspool/exception.h"
 #include "unspool/ring.h"
+#include "unspool/script.h"
 
 /* NOLINTBEGIN(misc-no-recursion,bugprone-signal-handler,cert-sig30-c) */
 static int *volatile page;
@@ -76,6 +77,27 @@ static void hook(void *data, int descriptor, unspool_symbolizer *symbolizer)
         abort();
 }
 
+static int expand_badly(void *data, const unspool_cursor *cursor, unspool_script_walk *walk)
+{
+    (void)cursor;
+    (void)walk;
+    return write(STDERR_FILENO, "expanding\n", 10) < 0 ? 0 : *(volatile int *)data;
+}
+
+static void register_faulty_runtime(void *unused)
+{
+    (void)unused;
+    const unspool_script_range everything = {0, UINTPTR_MAX};
+    const unspool_script_runtime runtime = {.size = sizeof runtime,
+                                            .language = "faulty",
+                                            .ranges = &everything,
+                                            .range_count = 1,
+                                            .expand = expand_badly,
+                                            .data = page};
+    if (unspool_script_register(unspool_space_local(), &runtime) < 0)
+        _exit(96);
+}
+
 int main(int argc, char **argv)
 {
     char *way = argv[argc - 1];
@@ -89,10 +111,11 @@ int main(int argc, char **argv)
 
     unspool_crash_options options = {.size = sizeof options, .hook = hook, .data = way};
     options.timeout_ms = strcmp(way, "hook_hangs") == 0 || strcmp(way, "impatient") == 0 ? 50 : 0;
-    options.flags = strcmp(way, "raw_chain") == 0 ? UNSPOOL_CRASH_RAW : 0;
+    options.flags = strstr(way, "raw_") ? UNSPOOL_CRASH_RAW : 0;
+    options.prepare = strstr(way, "walk_faults") ? register_faulty_runtime : NULL;
     options.path = strcmp(way, "wander") == 0 ? "report" : NULL;
-    if (strcmp(way, "deaf_worker") == 0) {
-        options.flags = UNSPOOL_CRASH_ALL_THREADS;
+    if (strstr(way, "deaf_worker")) {
+        options.flags |= UNSPOOL_CRASH_ALL_THREADS;
         options.timeout_ms = UINT_MAX;
         start_deaf_worker();
     }

@@ -1,4 +1,5 @@
 """`unspool fix` on frames whose right answers the compiler and the sources give."""
+import json
 import random
 import re
 import shutil
@@ -8,6 +9,7 @@ import uuid
 from functools import partial
 
 from harness import CC, UNSPOOL, WORK, TestCase, build, frames, place, run
+from project import limit
 
 at = partial(place, "logger.c")
 (WORK / "a b [1] (2)").mkdir()
@@ -63,7 +65,7 @@ class Frames(Fixing):
                               f"#01: ???[{LOGGER} +0x{'f' * 17}]\n#02: ???[0x0]\n{RAW}\n\r\r\n")
 
     def test_long_lines_pass_in_linear_time_and_the_next_is_fixed(self):
-        for piece in "#1: +0x1)", "(", " +0x1]", "\x1b[1", "#":
+        for piece in "#1: +0x1)", "(", " +0x1]", "\x1b[1", "#", "#1 pc 1 <(", '["\\n', "[1+1]":
             for size in 1000000, 3000000:
                 line = piece * (size // len(piece)) + "\n"
                 self.assertTrue(self.fix(f"{line}#01: {RAW}\n") ==
@@ -156,6 +158,193 @@ class Foreign(Fixing):
         for start in "#3 0x55d0  ", "#3 0x55d0 in main ", "#3 <null> <null> ":
             self.assertEqual(self.fix(f" {start}{where}\n"), f" #03: {INNER}\n #03: {OUTER}\n")
         self.assert_unchanged(f"#3 main logger.c:5:2 {where}\n")
+
+
+class Embedded(Fixing):
+    """Reports that a logger has put on one line."""
+    REPORT = f"crash\nmodule {LOGGER} (BuildId: %s)\n  #01: {RAW}\n  #02: {RAW}\nend"
+    NAMED = REPORT.replace(f"#01: {RAW}", f"#01: {INNER}\n  #01: {OUTER}").replace(
+        f"#02: {RAW}", f"#02: {INNER}\n  #02: {OUTER}")
+    LOGGERS = (
+        lambda text: json.dumps({"level": 'a "b" \\', "stack": text, "n": [1]}),
+        lambda text: json.dumps({"stack": text}).replace("/", "\\/").replace("\\n", "\\u000a", 1),
+        lambda text: "12:00 app " + json.dumps({"log": json.dumps({"stack": text}) + "\n"}),
+        lambda text: f'  "stack": {json.dumps(text)},',
+        lambda text: f"level=error stack={json.dumps(text)} n=1",
+        lambda text: "Jan  1 host app[7]: " + text.replace("\n", "#012"),
+        repr,
+    )
+
+    def test_every_frame_is_named_and_the_build_is_checked(self):
+        for logger in self.LOGGERS:
+            text = self.fix(logger(self.REPORT % build_id(LOGGER)) + "\n")
+            self.assertEqual(text.replace("\\/", "/"),
+                             logger(self.NAMED % build_id(LOGGER)).replace("\\/", "/") + "\n")
+            self.assert_unchanged(logger(self.REPORT % build_id(FIXED)), warnings=1)
+
+    def test_frames_with_any_other_separator(self):
+        self.assertEqual(self.fix(f"#01: {RAW} | #02: {RAW}\n"),
+                         f"#01: {INNER} #01: {OUTER} | #02: {INNER} #02: {OUTER}\n")
+        self.assertEqual(self.fix(f"#012: {RAW}"), f"#012: {INNER}\n#012: {OUTER}")
+
+    def test_an_array_of_glibc_frames(self):
+        lines = run(LOGGER, "descriptor").stdout.splitlines()
+        self.assertEqual(json.loads(self.fix(json.dumps(lines)))[1], f"#01: {INNER}\n#01: {OUTER}")
+
+    def test_paths_and_names_are_escaped_as_the_string_needs(self):
+        odd = WORK / 'é😀"\\n'
+        name = "_Zli3_pxy"
+        run("objcopy", "-g", f"--redefine-sym=main={name}", LOGGER, odd)
+        raw = f"\x1b[1m#01: ???[\x1b[32m{odd}\x1b[m +0x{OFFSET}]"
+        named = f'\x1b[1m#01: operator"" _px(unsigned long long) ({odd} +0x{OFFSET})\x1b[32m\x1b[m'
+        self.assertEqual(json.loads(self.fix(json.dumps({"log": raw}))), {"log": named})
+        self.assertEqual(json.loads(f'"{self.fix(json.dumps(raw)[1:-1], "-j")}"'), named)
+
+    def test_strings_nest_only_so_deep(self):
+        """Deeper than the limit, a frame may stay raw, but the line stays JSON."""
+        raw, named = f"#01: {RAW}", f"#01: {OUTER}"
+        for depth in range(1, 10):
+            raw, named = json.dumps([raw]), json.dumps([named])
+            text = self.fix(raw, "--one-line")
+            self.assertIsInstance(json.loads(text), list)
+            self.assertTrue(text == named or depth > limit("FIX_JSON_DEPTH_MAX"))
+
+    def test_long_names_are_short_only_for_people(self):
+        name = "_Z1fI" + "St6vectorI9some_typeE" * 20 + "Evv"
+        whole = run("c++filt", name).stdout.strip()
+        run("objcopy", "-g", f"--redefine-sym=main={name}", LOGGER, WORK / "long")
+        raw = f"#01: ???[{WORK}/long +0x{OFFSET}]"
+        self.assertIn("#01: void f<...>() (", self.fix(raw))
+        self.assertIn(whole, self.fix(raw, "--full-names"))
+        self.assertIn(whole, self.fix(json.dumps([raw])))
+
+
+def code_segment(path):
+    """The offset, address and size."""
+    fields = re.search(r"LOAD +(\S+) (\S+) \S+ \S+ (\S+) R E", run("readelf", "-lW", path).stdout)
+    return [int(field, 16) for field in fields.groups()]
+
+
+def address_of(function, path, *options):
+    symbols = run("nm", "--without-symbol-versions", *options, path).stdout
+    return int(re.search(rf"^(\w+) \w {function}$", symbols, re.M)[1], 16)
+
+
+class Systems(Fixing):
+    LLD = build(CC, "logger.c", "by-lld", "-fuse-ld=lld")  # Its addresses are not its offsets.
+    LIBC = re.search(r"/\S*/libc\.so\.6", run("ldd", LOGGER).stdout)[0]
+
+    def kernel_lines(self, path, address, extra_size=0):
+        offset, start, size = code_segment(path)
+        bias = 0 if path == FIXED else 0x55d0_0000_0000
+        first, last = bias + start & -4096, bias + start + size + 4095 & -4096
+        pc, name = bias + address, str(path).split("/")[-1]
+        mapping = f"{first:x}+{last - first + extra_size:x}]"
+        return [f"[1.5] a[7]: segfault at 0 ip {pc:016x} sp 00007ffd00000000 error 4 in {name}[{mapping}",
+                f"traps: a[7] general protection fault ip:{pc:x} sp:7ffd0 error:0 in {name}[{mapping}",
+                f"a[7]: unhandled exception: DABT in {name}[{address - start + offset:x},{mapping}"]
+
+    def test_the_kernel(self):
+        for program in LOGGER, FIXED, self.LLD:
+            for line in self.kernel_lines(program, address_of("fault", program)):
+                text = self.fix(f"{line} likely on CPU 0\n", "-l", program.parent)
+                self.assertRegex(text, rf"\A{re.escape(line)} at fault \(.*logger.c:\d+\) likely on CPU 0\n\Z")
+                self.assert_unchanged(text, "-l", program.parent)
+
+    def test_the_kernel_names_a_library_of_this_system_only_if_its_size_fits(self):
+        address = address_of("abort", self.LIBC, "-D")
+        for line in self.kernel_lines(self.LIBC, address):
+            self.assertIn("abort (", self.fix(line))
+        for line in self.kernel_lines(self.LIBC, address, extra_size=0x30000):
+            self.assert_unchanged(line, warnings=1)
+
+    def test_android(self):
+        start, ours = f"F DEBUG :   #03 pc {int(OFFSET, 16):016x}  ", f"(BuildId: {build_id(LOGGER)})"
+        for rest in (f"/data/app/logger {ours}", f"/gone/logger (f(int)+28) {ours}", "/gone/logger",
+                     f"/data/base.apk!lib/logger (offset 0x4000) (main+4) {ours}"):
+            self.assertEqual(self.fix(f"{start}{rest}\r\n", "-l", LOGGER.parent),
+                             f"F DEBUG :   #03: {INNER}\r\nF DEBUG :   #03: {OUTER}\r\n")
+        self.assert_unchanged(f"{start}/gone/logger (BuildId: {'12' * 20})", "-l", LOGGER.parent,
+                              warnings=1)
+        self.assert_unchanged(f"{start}<anonymous:7f00>\n{start}[vdso]\n")
+
+    def test_a_build_id_counts_however_it_is_set_off(self):
+        frame = f"#03 pc {OFFSET}  {LOGGER.name}"
+        for line in (f"{frame} (main+4)  (BuildId: %s)", f"{frame}\t(main+4)\t(BuildId:\t%s)",
+                     f"{frame} (cut_short(int, ch... (BuildId: %s)",
+                     f"#3 0x55d0 ({LOGGER}+0x{OFFSET})   (BuildId: %s)",
+                     f"[module 7] module {LOGGER}  (BuildId: %s)\n#03: {RAW}"):
+            text = self.fix(line % build_id(LOGGER), "-1", "-l", LOGGER.parent)
+            self.assertEqual(text.splitlines()[-1], f"#03: {OUTER}")
+            self.assert_unchanged(line % ("12" * 20), "-l", LOGGER.parent, warnings=1)
+
+    def test_brackets_that_never_close_take_linear_time(self):
+        self.assert_unchanged("#1 pc 1 /no/such (" * 50000, warnings=1)
+
+    def test_tombstones_in_quotes(self):
+        frame = f"#03 pc {OFFSET}  /data/Jo's/logger"
+        for form in "> `{0}`", "['{0}', '{0}']":
+            self.assertEqual(self.fix(form.format(frame), "-1", "-l", LOGGER.parent),
+                             form.format(f"#03: {OUTER}"))
+
+    def test_tabs_in_place_of_spaces(self):
+        for line in (f"#03 pc {OFFSET} /data/logger (main+4)", f"#0 0x55d0 n/a (logger + 0x{OFFSET})",
+                     self.kernel_lines(LOGGER, int(OFFSET, 16))[0]):
+            self.assertIn(OUTER, self.fix(line.replace(" ", "\t"), "-l", LOGGER.parent))
+
+    def test_a_colour_between_a_tab_and_what_ends_a_path(self):
+        self.assertIn(OUTER, self.fix(f"#03 pc {OFFSET} /data/logger\t\033[1m(main+4)", "-l", LOGGER.parent))
+
+    def test_spaces_as_a_web_page_has_them(self):
+        line = f"#03 pc {OFFSET}  /data/logger (main+4) (BuildId: {build_id(LOGGER)})"
+        self.assertEqual(self.fix(line.replace(" ", "\xa0"), "-1", "-l", WORK), f"#03: {OUTER}")
+        path = shutil.copy(LOGGER, WORK / "no\xa0break")
+        self.assertEqual(self.fix(f"#03: ???[{path} +0x{OFFSET}]", "-1"), f"#03: {OUTER}")
+
+    def test_systemd(self):
+        stack = (f"#0  0x000055d000001000 n/a (logger + 0x{OFFSET})\n"
+                 f"#1  0x000055d000001000 main (logger + 0x{int(OFFSET, 16) + 1:x})\n"
+                 "#2  0x0000000000000000 n/a (n/a + 0x0)\n")
+        named = f"#00: {INNER}\n#00: {OUTER}\n#01: {INNER}\n#01: {OUTER}\n" + stack.splitlines(True)[2]
+        for note, options in ((f"  Executable: {LOGGER}\n", ()),
+                              (f"Module {LOGGER} with build-id {build_id(LOGGER)}\n", ()),
+                              (f"Found module logger with build-id: {build_id(LOGGER)}\n", ("-l", WORK))):
+            for newline in "\n", "#012":
+                self.assertEqual(self.fix((note + stack).replace("\n", newline), *options),
+                                 (note + named).replace("\n", newline))
+        self.assert_unchanged(f"Module {LOGGER} with build-id {build_id(FIXED)}\n{stack}", warnings=1)
+
+    def test_systemd_counts_from_where_a_module_is_loaded(self):
+        base = int(re.search(r"LOAD +\S+ (\S+)", run("readelf", "-lW", FIXED).stdout)[1], 16)
+        line = f"#0  0x0000000000401000 n/a (fixed + 0x{address_of('fault', FIXED) - base:x})"
+        self.assertIn("#00: fault (", self.fix(line, "-l", WORK))
+
+
+class FixStacks(TestCase):
+    LINK = WORK / "fix-stacks"
+    LINK.symlink_to(UNSPOOL)
+
+    def test_each_line_gets_one_line_in_that_tool_s_punctuation(self):
+        run("strip", "-g", "-o", WORK / "bare", LOGGER)
+        for options, (left, right) in ([], "()"), (["-j"], "()"), (["-b", WORK], "[]"):
+            command = ["timeout", "60", self.LINK, *options]
+            with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                  stderr=subprocess.DEVNULL, text=True, bufsize=1) as process:
+                for line, answer in {
+                    f"a#9999: {RAW}b": f"a#9999: main {left}{at('main')}{right}b",
+                    f"#1: f[{WORK}/bare +0x{OFFSET}]": f"#1: main {left}{WORK}/bare + 0x{OFFSET}{right}",
+                    f"#1: f[{LOGGER} +0x00FFFFFF]": f"#1: f {left}{LOGGER} + 0xffffff{right}",
+                    r"#1: ???[c:\no\\such +0x0]": rf"#1: ??? {left}c:\no\\such + 0x0{right}",
+                    f"#1: ???({LOGGER} +0x{OFFSET})": None,
+                    f"{LOGGER}(+0x{OFFSET}) [0x55d0]": None,
+                    "": None,
+                }.items():
+                    process.stdin.write(line + "\n")
+                    self.assertEqual(process.stdout.readline(), (answer or line) + "\n")
+
+    def test_one_line_keeps_our_punctuation(self):
+        result = run(UNSPOOL, "fix", "--one-line", input=f"#01: {RAW}\n#02: ???[{LOGGER} +0x1]\n")
+        self.assertEqual(result.stdout, f"#01: {OUTER}\n#02: ???[{LOGGER} +0x1]\n")
 
 
 class Breakpad(Fixing):

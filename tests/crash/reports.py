@@ -1,7 +1,9 @@
 """Crash reports, under `unspool run` and from the library's own call."""
+import contextlib
 import fcntl
 import json
 import os
+import pty
 import re
 import shutil
 import signal
@@ -36,6 +38,32 @@ class Run(TestCase):
         build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", SUBJECT).stdout)[1]
         self.assertIn(f"module {SUBJECT} (BuildId: {build_id})\n", report)
         self.assertNotIn("...", report)
+
+    def test_a_terminal_gets_the_source_if_it_is_there(self):
+        def report():
+            ours, theirs = pty.openpty()
+            with subprocess.Popen([UNSPOOL, "run", "--", program], stderr=theirs), open(ours, "rb", 0) as screen:
+                os.close(theirs)
+                text = b""
+                with contextlib.suppress(OSError):  # A terminal ends with EIO.
+                    while piece := screen.read(4096):
+                        text += piece
+            return text.decode().replace("\r\n", "\n")
+
+        source = WORK / "saved.c"
+        source.write_bytes(b"\xef\xbb\xbfvoid abort(void);\r\nint main(void) {\r\n\tabort(); /* \x1b[2J */\r\n"
+                           b"} // " + "é".encode() * 200)
+        program = build(CC, source, "saved", "-w")
+        self.assertRegex(report(), rf"\nsource of frame \d, in {source}:\n"
+                                   r"      1 \| void abort\(void\);\n      2 \| int main\(void\) {\n"
+                                   r">     3 \|     abort\(\); /\* \\x1b\[2J \*/\n      4 \| } // é+\.\.\.\n$")
+        self.assertNotIn("source of", run(UNSPOOL, "run", "--", program).stderr)
+        os.utime(source, (0, program.stat().st_mtime + 1))
+        self.assertIn("which has changed since the build:", report())
+        source.write_text("too short\n")
+        self.assertNotIn("source of", report())
+        source.unlink()
+        self.assertNotIn("source of", report())
 
     def test_other_signals_are_reported_and_keep_their_status(self):
         for way, function in ("past_end_of_file", "store"), ("trap", "trap"), ("sent", "main"):
@@ -97,7 +125,13 @@ class Run(TestCase):
     def test_other_threads_are_shown_on_request_even_if_they_are_late(self):
         self.assertNotIn("idle", self.crash("with_other_threads"))
         self.assert_in_order(self.crash("with_other_threads", options=["-a"]), *FAULT,
-                             r'"idle\x1b[2J":', ": idle (", "did not answer", ": late (")
+                             r'"idle\x1b[2J":', ": idle (", r'"idle\x1b[2J":', ": idle (", "[asleep: ")
+
+    def test_without_ptrace_other_threads_are_signalled_or_taken_asleep(self):
+        for way, options in ("without_ptrace", ["-a"]), ("with_other_threads", ["-a", "--raw"]):
+            report = run(UNSPOOL, "fix", input=self.crash(way, options=options)).stdout
+            self.assert_in_order(report, *FAULT, r'"idle\x1b[2J":', ": idle (",
+                                 r'"idle\x1b[2J" [asleep: ', ": idle (")
 
     def test_exit_in_another_thread_does_not_hide_the_crash(self):
         with open(WORK / "log", "w+") as log:
@@ -183,8 +217,8 @@ class Exceptions(TestCase):
     def test_the_first_throw_is_shown_however_it_was_thrown_again(self):
         for way in "direct", "rethrow", "other_thread":
             site = self.throw_site(self.program, way)
-            self.assertEqual(site[0], f"#00: shop::Till::open ({self.at('first')})")
-        self.assertEqual(site[1], f"#01: shop::capture ({self.at('capture')})")
+            self.assertEqual(site[0], f"#00: shop::Till::open() ({self.at('first')})")
+        self.assertEqual(site[1], f"#01: shop::capture(void*) ({self.at('capture')})")
 
     def test_an_exception_that_was_made_shows_where(self):
         self.assertIn(self.at("made"), "".join(self.throw_site(self.program, "made")))
@@ -245,8 +279,14 @@ class Embedded(TestCase):
         self.assertIn("unspool: SIGSEGV", result.stderr)
         self.assertNotIn("get_robust_list", result.stderr)
 
-    def test_a_busy_thread_that_blocks_signals_is_not_waited_for(self):
-        self.assertIn("did not answer", self.report("deaf_worker", -signal.SIGSEGV, reports=1))
+    def test_a_busy_thread_that_blocks_signals_is_shown_or_not_waited_for(self):
+        self.assertIn(": spin (", self.report("deaf_worker", -signal.SIGSEGV, reports=1))
+        self.assertIn("did not answer", self.report("raw_deaf_worker", -signal.SIGSEGV, reports=1))
+
+    def test_a_fault_in_the_walk_loses_neither_the_headline_nor_the_frames(self):
+        for way in "walk_faults", "raw_walk_faults":
+            report = run(UNSPOOL, "fix", input=self.report(way, -signal.SIGSEGV, reports=1)).stdout
+            self.assert_in_order(report, "unspool: SIGSEGV", "expanding", self.FAULT, ": main (")
 
     def test_a_relative_path_is_from_the_folder_at_installation(self):
         (WORK / "elsewhere").mkdir()

@@ -242,6 +242,12 @@ static void with_other_threads(void)
     fault();
 }
 
+static void without_ptrace(void)
+{
+    filter_system_call(SYS_ptrace, SECCOMP_RET_ERRNO | 1);
+    with_other_threads();
+}
+
 /* Returns from main as soon as the other thread's report has begun. */
 static void exit_meanwhile(void)
 {
@@ -393,6 +399,7 @@ int main(int argc, char **argv)
         WAY(with_other_threads), WAY(exit_meanwhile), WAY(past_end_of_file), WAY(trap), WAY(sent),
         WAY(in_child), WAY(handled), WAY(handler_gives_up), WAY(churn), WAY(just_unmapped),
         WAY(earlier_handler), WAY(smash), WAY(one_shot_handler), WAY(system_v_handler),
+        WAY(without_ptrace),
     };
     /* clang-format on */
     program = argv[0];

@@ -30,5 +30,6 @@ done
 build gcc -fsanitize=address,undefined
 check AddressSanitizer setarch -R
 
+# Just after a switch of stacks, valgrind can miss the frame that the loader's lazy binding makes.
 build gcc
-check "Invalid read" valgrind --quiet --error-exitcode=9
+LD_BIND_NOW=1 check "Invalid read" valgrind --quiet --error-exitcode=9

@@ -73,6 +73,10 @@ static _Noreturn void run_child(const struct job *job, const struct plan *plan)
     mallopt(M_MMAP_MAX, 0);
     if (job->prepare)
         job->prepare();
+    /* The first safe read maps a page that the process keeps, and that is no leak of the job's. */
+    char byte;
+    if (!job->keeps_memory)
+        CHECK_EQUAL(unspool_space_read(unspool_space_local(), (uintptr_t)job, &byte, 1), 0);
     const long descriptors = count_descriptors();
     const long blocks = allocated_blocks;
     CHECK(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "faults/injector.h"
-#include "runtime/generate.h"
+#include "jit/generate.h"
 #include "support/live.h"
 #include "unspool/crash.h"
 #include "unspool/exception.h"
@@ -111,10 +111,11 @@ static void check_log(bool is_whole)
     unlink(log_path);
 }
 
+/* A log whose closing is deferred still has a page of its file mapped. */
 static void writing_an_event_log(void)
 {
     fail_in_turn(&(struct job){choose_log_path, write_log, check_log, .keeps_memory = true,
-                               .defers_closing = true, .needs_its_pid = true});
+                               .spare_pages = 1, .defers_closing = true, .needs_its_pid = true});
 }
 
 static bool read_log(void)
@@ -135,6 +136,12 @@ static void reading_an_event_log(void)
     snprintf(log_path, sizeof log_path, "/proc/self/fd/%d", descriptor);
     fail_in_turn(&(struct job){.run = read_log});
 }
+
+/* The symbolizer that the printer keeps also keeps the arena block of a read that failed, and the
+ * index of the symbol table that it then turned to. */
+enum {
+    RETRY_PAGES = 64
+};
 
 /* Takes the result of a *_strings call, whose line at `index` must have `name` or be raw. */
 static bool has_line(int count, char **lines, int index, const char *name)
@@ -163,7 +170,7 @@ static bool show_ring(void)
 
 static void the_ring(void)
 {
-    fail_in_turn(&(struct job){.run = show_ring, .keeps_memory = true});
+    fail_in_turn(&(struct job){.run = show_ring, .keeps_memory = true, .spare_pages = RETRY_PAGES});
 }
 
 static KEEP bool show_exception(void)
@@ -178,7 +185,8 @@ static KEEP bool show_exception(void)
 
 static void an_exception_backtrace(void)
 {
-    fail_in_turn(&(struct job){.run = show_exception, .keeps_memory = true});
+    fail_in_turn(
+        &(struct job){.run = show_exception, .keeps_memory = true, .spare_pages = RETRY_PAGES});
 }
 
 static int report_file;
@@ -291,7 +299,8 @@ static void check_report(bool is_whole)
 
 static void a_crash_report(void)
 {
-    fail_in_turn(&(struct job){prepare_and_install, crash, check_report, .keeps_memory = true});
+    fail_in_turn(&(struct job){prepare_and_install, crash, check_report, .keeps_memory = true,
+                               .spare_pages = RETRY_PAGES});
 }
 
 int main(int argc, char **argv)

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "live/plugin.h"
+#include "support/plugin.h"
 #include "unspool/symbol.h"
 
 enum {

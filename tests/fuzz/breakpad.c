@@ -1,27 +1,21 @@
-/* Fuzzes the reader of Breakpad symbol files, and the formatting of what it finds. */
-/* NOLINTBEGIN(bugprone-suspicious-include): the library lacks these. */
-#include "cli/breakpad.c"
-#include "cli/fix_frame.c"
-/* NOLINTEND(bugprone-suspicious-include) */
-#include "unspool/print.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* Fuzzes the reader of Breakpad symbol files. */
+#include "breakpad/breakpad.h"
+#include "names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char header[] = "MODULE \n";
-    char *text = malloc(sizeof header + size);
-    struct breakpad *symbols;
-    memcpy(text, header, sizeof header);
-    memcpy(text + strlen(header), data, size);
-    if (breakpad_open(text, strlen(header) + size, &symbols) != 0)
-        abort();
-    for (uint64_t address = 0; address < 0x10000; address = 3 * address + 1) {
-        const unspool_location *chain;
-        char line[64];
-        for (int call = breakpad_symbolize(symbols, address, &chain); call-- > 0;)
-            unspool_format_location(line, sizeof line, "module", address, &chain[call]);
+    struct name_query query = {.files.options = &every_name};
+    const struct source source = source_over(data, size);
+    struct breakpad symbols;
+    bool is_open = breakpad_open(&symbols, &source, &query.arena) == 0;
+    for (uint64_t address = 0; is_open && address < 0x10000; address = 3 * address + 1) {
+        struct function_symbol symbol;
+        bool is_endless;
+        breakpad_find_calls(&symbols, address, &query);
+        chain_touch(&query);
+        if (breakpad_find_symbol(&symbols, address, &symbol, &is_endless))
+            touch(symbol.name);
     }
-    breakpad_close(symbols);
+    query_release(&query);
     return 0;
 }

@@ -48,15 +48,16 @@ static void search(const struct cfi_table *table, uint64_t address)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct arch *const arches[] = {&arch_x86_64, &arch_i386, &arch_aarch64, &arch_arm,
-                                                &arch_riscv64};
+    static const struct arch *const arches[] = {&arch_x86_64, &arch_i386,    &arch_aarch64,
+                                                &arch_arm,    &arch_riscv64, &arch_ppc64le,
+                                                &arch_s390x};
     static struct cfi_listing listing;
     static struct arena arena;
     if (size == 0)
         return 0;
     const struct cfi_section section = {
         .format = {.arch = arches[data[0] / 2 % COUNT_OF(arches)], .is_debug_frame = data[0] % 2},
-        .bytes = region_over(data + 1, size - 1),
+        .bytes = region_over(data + 1, size - 1, ORDER_LITTLE),
         .address = SECTION,
     };
     struct cfi_table indexed = {.section = section};

@@ -9,9 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct reader in = reader_over(data, size);
+    struct reader in = reader_over(data, size, ORDER_LITTLE);
     unsigned choice = read_u8(&in);
-    enum compression format = choice % (COMPRESSION_XZ + 1);
+    enum compression format = choice % (COMPRESSION_LZ4 + 1);
     size_t output_size = read_u16(&in) + (size_t)1;
     uint64_t stated = 0;
     if (format == COMPRESSION_XZ)

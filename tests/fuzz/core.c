@@ -1,5 +1,5 @@
 /* Opens any bytes as a core file, and walks its threads. */
-#include "remote/core.h"
+#include "remote/core/core.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

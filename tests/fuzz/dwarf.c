@@ -3,9 +3,9 @@
  * package. Each section has an allocation to itself, so that a sanitizer sees a read past it. */
 #include <stdlib.h>
 
-#include "symbol/calls.h"
-#include "symbol/lines.h"
-#include "symbol/names.h"
+#include "dwarf/calls.h"
+#include "dwarf/lines.h"
+#include "dwarf/names.h"
 
 enum {
     ADDRESSES_MAX = 64
@@ -68,13 +68,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .context = {.arena = &arena, .opener = &opener, .code_start = 2, .code_end = UINT32_MAX},
         .dwarf.context = &subject.context,
     };
-    struct reader in = reader_over(data, size);
+    struct reader in = reader_over(data, size, ORDER_LITTLE);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         size_t length = read_u16(&in);
         length = min_size(length, reader_left(&in));
         void *copy = length ? memcpy(malloc(length), read_bytes(&in, length), length) : NULL;
         subject.sources[i] = source_over(copy, length);
-        section_init(&subject.dwarf.sections[i], &subject.sources[i], 0, length, &arena);
+        section_init(&subject.dwarf.sections[i], &subject.sources[i], 0, length, ORDER_LITTLE,
+                     &arena);
     }
     for (int i = 0; i < ADDRESSES_MAX && reader_left(&in) > 0; i++)
         look_up(&subject.dwarf, read_u16(&in));

@@ -45,7 +45,7 @@ static void evaluate(struct reader expression, uint8_t word_size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    evaluate(reader_over(data, size), sizeof(uint32_t));
-    evaluate(reader_over(data, size), sizeof(uint64_t));
+    evaluate(reader_over(data, size, ORDER_LITTLE), sizeof(uint32_t));
+    evaluate(reader_over(data, size, ORDER_LITTLE), sizeof(uint64_t));
     return 0;
 }

@@ -1,11 +1,11 @@
-/* Fuzzes the rewriting of a log's line: the search for a raw frame, and colour codes. Its modules
+/* Fuzzes the rewriting of a log's line: the search for raw frames, colours and JSON. Its modules
  * are stand-ins, so no file is opened. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/draft.h"
-#include "cli/fix_frame.h"
-#include "cli/fix_line.h"
+#include "base/text.h"
+#include "cli/fix/frame.h"
+#include "cli/fix/line.h"
 
 #define COLOUR "\033[1;31m"
 
@@ -29,9 +29,33 @@ void fix_module_identify(struct fix_module *module, const char *hex, size_t leng
 {
     (void)module;
     for (size_t i = 0; i < length; i++) {
-        if (hex_digit(hex[i]) < 0)
+        if (hex_digit_value(hex[i]) < 0)
             abort();
     }
+}
+
+void fix_module_expect_checksum(struct fix_module *module, const char *hex, size_t length)
+{
+    fix_module_identify(module, hex, length);
+}
+
+void fix_module_set_path(struct fix_module *module, const char *path)
+{
+    (void)module, (void)path;
+}
+
+uint64_t fix_module_start(struct fix_modules *modules, struct fix_module *module)
+{
+    (void)modules, (void)module;
+    return 0;
+}
+
+bool fix_module_find_fault(struct fix_modules *modules, struct fix_module *module,
+                           const struct faulting_mapping *mapping, uint64_t *address)
+{
+    (void)modules, (void)module;
+    *address = mapping->distance;
+    return true;
 }
 
 bool fix_module_locate(struct fix_modules *modules, struct fix_module *module, const char *function,
@@ -60,16 +84,15 @@ bool fix_module_is_trampoline(struct fix_modules *modules, struct fix_module *mo
 }
 
 /* Returns what the filter writes for a line, for the caller to free. */
-static char *fixed(const char *line, size_t length, int calls, size_t *size)
+static char *fixed(struct fixer fixer, const char *line, size_t length, int calls, size_t *size)
 {
-    struct draft draft;
+    char *text;
     FILE *real = stdout;
-    stdout = draft_open(&draft);
+    stdout = open_memstream(&text, size);
     only_module.calls = calls;
-    fix_line(&(struct fixer){0}, line, length, "");
+    fix_line(&fixer, line, length, "");
+    fclose(stdout);
     stdout = real;
-    char *text = draft_close(&draft);
-    *size = draft.size - 1;
     return text;
 }
 
@@ -88,7 +111,7 @@ static void check_spans(const char *line, size_t length)
 static void check_unchanged_without_names(const char *line, size_t length)
 {
     size_t size;
-    char *text = fixed(line, length, 0, &size);
+    char *text = fixed((struct fixer){0}, line, length, 0, &size);
     if (size != length || memcmp(text, line, length) != 0)
         abort();
     free(text);
@@ -99,15 +122,16 @@ static void check_colour_changes_nothing_else(const char *line, size_t length, c
                                               size_t want_size)
 {
     const size_t code = strlen(COLOUR);
-    struct draft coloured;
-    draft_open(&coloured);
+    char *coloured;
+    size_t coloured_size;
+    FILE *out = open_memstream(&coloured, &coloured_size);
     for (size_t i = 0; i < length; i++)
-        fprintf(coloured.stream, "%c%s", line[i], i >= MARK_SIZE ? COLOUR : "");
-    draft_close(&coloured);
+        fprintf(out, "%c%s", line[i], i >= MARK_SIZE ? COLOUR : "");
+    fclose(out);
 
     size_t size;
     size_t plain = 0;
-    char *text = fixed(coloured.bytes, coloured.size - 1, 2, &size);
+    char *text = fixed((struct fixer){0}, coloured, coloured_size, 2, &size);
     for (size_t at = 0; at < size; at++) {
         if (strncmp(text + at, COLOUR, code) == 0)
             at += code - 1;
@@ -117,7 +141,7 @@ static void check_colour_changes_nothing_else(const char *line, size_t length, c
     if (plain != want_size || memcmp(text, want, plain) != 0)
         abort();
     free(text);
-    free(coloured.bytes);
+    free(coloured);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -126,8 +150,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_spans(line, size);
     check_unchanged_without_names(line, size);
     size_t named_size;
-    char *named = fixed(line, size, 2, &named_size);
-    if (!memchr(line, COLOUR[0], size))
+    free(fixed((struct fixer){.is_json = true, .is_fix_stacks = true, .omits_inlined_calls = true},
+               line, size, 2, &named_size));
+    char *named = fixed((struct fixer){0}, line, size, 2, &named_size);
+    /* A code between the bytes of a no-break space would make it two other characters. */
+    if (!memchr(line, COLOUR[0], size) && !memchr(line, 0xc2, size))
         check_colour_changes_nothing_else(line, size, named, named_size);
     free(named);
     return 0;

@@ -1,5 +1,5 @@
 /* Reads any bytes as a perf map, and as a target's memory that starts with a list of its code. */
-#include "remote/generated.h"
+#include "remote/generated/generated.h"
 
 #include <stdlib.h>
 
@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0 || unspool_space_open_callbacks(size % 2 ? UNSPOOL_ARCH_ARM : UNSPOOL_ARCH_X86_64,
                                                   &callbacks, NULL, &space) != 0)
         return 0;
-    struct generated generated = {.remote = remote_of(space)};
+    struct generated generated = {.remote = remote_of(space), .perf_map.arena = &space->arena};
     struct generated_code code = {0};
     check(registry_find(&generated, 0, CODE_ADDRESS, &code), &code);
     generated_add_list(&generated, &generated.descriptors, (struct code_list){0});

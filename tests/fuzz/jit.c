@@ -1,6 +1,6 @@
 /* Registers any bytes as an .eh_frame section. What is accepted must be found, and must then go. */
-#include "runtime/jit_list.h"
-#include "runtime/jit_record.h"
+#include "jit/record.h"
+#include "jit/skip_list.h"
 
 #include <stdlib.h>
 

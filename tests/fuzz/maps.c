@@ -1,8 +1,8 @@
 /* Reads any bytes as a line of /proc/PID/maps. The path must lie in the line. */
 #include <stdlib.h>
 
-#include "base/maps.h"
 #include "base/number.h"
+#include "os/proc/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

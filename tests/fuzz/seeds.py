@@ -3,11 +3,14 @@ import gzip
 import lzma
 import random
 import struct
+import subprocess
 import sys
 import tempfile
 import zlib
 from pathlib import Path
 
+import foreign_seeds
+import go_seeds
 from project import BUILD, SOURCE, run
 
 # In the order of `arches` in cfi.c, with each one's word size.
@@ -73,6 +76,9 @@ def from_modules(folder):
                 *(["-mno-relax"] if "riscv" in target else []), *flags,
                 "-Wl,--build-id,--no-rosegment,-z,norelro", "-xc", "-", "-o", path, input=PROGRAM)
             yield "elf", path.read_bytes()
+            for options in (1, 17) if kind == 0 else ():
+                code = section(path, ".text")[1]
+                yield "infer", struct.pack("<BBH", number, options, draw.randrange(len(code))) + code
             yield "cfi", bytes([2 * number + kind]) + section(path, name)[1]
             yield from (("walk", sample(draw, path, word)) for _ in range(4))
             if target.startswith("x86_64") and name == ".eh_frame":
@@ -84,14 +90,20 @@ def from_tools(folder):
     text = (SOURCE / "LICENSE").read_bytes()
     (folder / "text").write_bytes(text)
     run("zstd", "--quiet", folder / "text")
+    run("lz4", "--quiet", folder / "text", folder / "text.lz4")
     for packed in (zlib.compress(text), gzip.compress(text, mtime=0), lzma.compress(text),
-                   (folder / "text.zst").read_bytes()):
+                   (folder / "text.zst").read_bytes(), (folder / "text.lz4").read_bytes()):
+        yield "stream", packed
         yield from (("compress", struct.pack("<BH", choice, len(text) - 1) + packed)
-                    for choice in range(4))
+                    for choice in range(5))
 
     run(BUILD / "unspool", "record", "-o", folder / "log", "--", "sh", "-c",
         "i=0; while [ $i -lt 9000 ]; do i=$((i + 1)); done")
     yield "eventlog", (folder / "log").read_bytes()
+    for options in ("-o", folder / "perf.data"), ("-o", "-"), ("-z", "-o", "-", "-e", "page-faults:u"):
+        stream = subprocess.check_output(["perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-c", "100000",
+                                          "--call-graph", "dwarf,512", *options, "--", "sh", "-c", "/bin/true; :"])
+        yield "perf_data", stream or (folder / "perf.data").read_bytes()
 
     run("gcc", "-nostdlib", "-static", "-xc", "-", "-o", folder / "crasher",
         input="void _start(void) { __builtin_trap(); }")
@@ -106,14 +118,22 @@ def from_text():
     yield "fix_frame", b"./program(main+0x1c)[0x55d1a2]"
     yield "fix_frame", b"    #1 0x4c3 in f (/bin/a+0x12) (BuildId: 5e1f09c1)"
     yield "fix_frame", b"\x1b[1m#01:\x1b(B\x1b[m f (\x1b[32ma\\x0a\x1b[0m +0x4) \x1b["
-    yield "breakpad", (b"FILE 0 a.c\nINLINE_ORIGIN 0 g\nFUNC 1 40 0 f\nINLINE 0 7 0 0 4 10\n"
-                       b"1 20 3 0\nPUBLIC 79 0 h\n")
+    yield "fix_frame", rb'{"a":"module m (BuildId: 5e)\n #1: ???[\u00e9 +0x1]\n{\"b\":\"x(+0x1)[0x2]\"}"}'
+    yield "fix_frame", b"Module m with build-id 5e#012#0  0x10 n/a (m + 0x1)#012Executable: /m"
+    yield "fix_frame", b"#00 pc 0010  /a.apk!m.so (offset 0x1) (f(int)+4) (BuildId: 5e)"
+    yield "fix_frame", b"m[7]: segfault at 0 ip 1010 sp 7 error 4 in m[10,1000+1000]"
+    yield "breakpad", (b"MODULE a b 0 c\nFILE 0 a.c\nINLINE_ORIGIN 0 g\nFUNC 1 40 0 f\n"
+                       b"INLINE 0 7 0 0 4 10\n1 20 3 0\nPUBLIC 79 0 h\n")
+    yield from (("demangle", line.split("\t")[0].encode())
+                for line in (SOURCE / "tests/demangle/spellings.txt").read_text().splitlines())
     yield "generated", b"1000 40 function\n"
 
 
 def write(corpus):
     with tempfile.TemporaryDirectory() as scratch:
-        seeds = [*from_modules(Path(scratch)), *from_tools(Path(scratch)), *from_text()]
+        seeds = [*from_modules(Path(scratch)), *from_tools(Path(scratch)), *from_text(),
+                 *foreign_seeds.from_foreign_tools(Path(scratch)),
+                 *(("go", program) for program in go_seeds.programs())]
     for number, (target, data) in enumerate(seeds):
         (corpus / target).mkdir(parents=True, exist_ok=True)
         (corpus / target / f"seed-{number}").write_bytes(data)

@@ -1,4 +1,5 @@
-/* Fuzzes naming from a whole ELF file: symbol tables, links, compression headers and relocations.
+/* Fuzzes naming from a whole file: symbol tables, stubs, links, compression headers and
+ * relocations.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,9 +35,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     uint64_t start = 0;
     uint64_t length = 0;
-    unspool_symbolizer_find_section(symbolizer, &module, ".text", &start, &length);
-    for (uint64_t step = 0; step <= 16; step++)
-        look_up(symbolizer, &module, start + length / 16 * step);
+    static const char *const sections[] = {".text", ".plt", "__text"};
+    for (size_t i = 0; i < sizeof sections / sizeof sections[0]; i++) {
+        if (unspool_symbolizer_find_section(symbolizer, &module, sections[i], &start, &length) < 0)
+            continue;
+        for (uint64_t step = 0; step <= 16; step++)
+            look_up(symbolizer, &module, start + length / 16 * step);
+    }
     if (unspool_symbolizer_find_function(symbolizer, &module, "plain", &start) == 0)
         look_up(symbolizer, &module, start);
 

@@ -5,8 +5,10 @@
 /* NOLINTBEGIN(bugprone-suspicious-include): the library lacks the drop-in. */
 #include "compat/table.c"
 #include "compat.c"
+#include "compat/announce.c"
 #include "compat/bridge.c"
 #include "compat/cursor.c"
+#include "compat/dyn_info.c"
 #include "compat/local.c"
 #include "compat/shared.c"
 #include "compat/space.c"
@@ -119,7 +121,7 @@ static uint64_t walk(unw_addr_space_t space, struct client *client)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct reader in = reader_over(data, size);
+    struct reader in = reader_over(data, size, ORDER_LITTLE);
     struct client client = {.way = read_u32(&in) % WAYS};
     unw_word_t *const layout[] = {&client.pc,       &client.sp,     &client.code_start,
                                   &client.code_end, &client.header, &client.count};

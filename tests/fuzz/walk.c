@@ -60,7 +60,7 @@ static uint64_t walk(unspool_space *space, const struct sample *sample)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct reader in = reader_over(data, size);
+    struct reader in = reader_over(data, size, ORDER_LITTLE);
     struct sample sample = {.flags = size % 2 ? UNSPOOL_START_SUSPENDED : 0};
     for (int i = 0; i < REGISTERS - 2; i++)
         sample.registers[i] = (unspool_register){i, read_u32(&in)};

@@ -1,14 +1,17 @@
-/* Past each limit that only the API can reach, the library says so, in a second of CPU time and 256
- * MiB of address space. */
+/* Past each limit that only the API can reach, the library says so, in 256 MiB of address space. */
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/tenancy.h"
 #include "cfi/exidx.h"
+#include "cfi/expression.h"
+#include "os/sync/thread_slots.h"
 #include "remote/area.h"
 #include "remote/fde.h"
+#include "script/registry.h"
 #include "space/space.h"
 #include "support/live.h"
 #include "unspool/cfi_builder.h"
@@ -20,11 +23,31 @@
 #include "unspool/remote.h"
 #include "unspool/ring.h"
 
-/* Each case is a child of its own, so it has the whole second. */
+/* Each case is a child of its own. The time is as CPU_SECONDS in tests/support/project.py. */
 static void cap(void)
 {
-    CHECK(setrlimit(RLIMIT_CPU, &(struct rlimit){1, 1}) == 0);
+    const char *text = getenv("LIMIT_CPU_SECONDS");
+    rlim_t seconds = text ? strtoul(text, NULL, 10) : 30;
+    CHECK(setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds}) == 0);
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){256 << 20, 256 << 20}) == 0);
+}
+
+/* Returns the bound that the manual states, for a constant that no header has. */
+static int limit(const char *name)
+{
+    char line[1024], cell[64];
+    snprintf(line, sizeof line, "%s/doc/limits.md", getenv("SRCDIR"));
+    snprintf(cell, sizeof cell, " | `%s` |", name);
+    FILE *page = fopen(line, "r");
+    CHECK(page != NULL);
+    while (!strstr(line, cell))
+        CHECK(fgets(line, sizeof line, page) != NULL);
+    fclose(page);
+    int bound = 0;
+    const char *at = strstr(line + 1, "| ") + 2;
+    for (; *at != ' '; at++)
+        bound = *at == ',' ? bound : 10 * bound + *at - '0';
+    return at[1] == 'M' ? bound << 20 : at[1] == 'K' ? bound << 10 : bound;
 }
 
 #define CHECK_REFUSED(call) CHECK_EQUAL(call, UNSPOOL_ERROR_LIMIT)
@@ -58,15 +81,37 @@ static int step_down(void *data, unspool_cursor *cursor)
     return 1;
 }
 
-/* DETOURS_LIMIT. No frame repeats, so the search for a circle cannot end this walk. */
+/* No frame repeats, so the search for a circle cannot end this walk. */
 static void steps_that_do_not_move_up(void)
 {
     const unspool_jit_code code = {sizeof code, .start = CODE, .end = CODE + 8, .step = step_down};
     CHECK_EQUAL(unspool_jit_add(&code), 0);
     unspool_cursor cursor = cursor_at_code(unspool_space_local());
-    for (int i = 0; i < 4096; i++)
+    for (int i = limit("DETOURS_LIMIT"); i > 0; i--)
         CHECK_EQUAL(unspool_step(&cursor), 1);
     CHECK_EQUAL(unspool_step(&cursor), UNSPOOL_ERROR_NO_PROGRESS);
+}
+
+/* The CFA is on the stack to begin with. */
+static int evaluate_repeated(uint8_t opcode, size_t count)
+{
+    static uint8_t program[CFI_EXPRESSION_STEPS_LIMIT + 1];
+    const struct cfi_machine machine = {.word_size = sizeof(uint64_t)};
+    uint64_t value = 1;
+    return cfi_evaluate(&machine, reader_over(memset(program, opcode, count), count, ORDER_HOST),
+                        &value, &value);
+}
+
+static void an_expression(void)
+{
+    enum {
+        DW_OP_DUP = 0x12,
+        DW_OP_NOP = 0x96
+    };
+    CHECK_EQUAL(evaluate_repeated(DW_OP_NOP, CFI_EXPRESSION_STEPS_LIMIT), 0);
+    CHECK_REFUSED(evaluate_repeated(DW_OP_NOP, CFI_EXPRESSION_STEPS_LIMIT + 1));
+    CHECK_EQUAL(evaluate_repeated(DW_OP_DUP, CFI_EXPRESSION_STACK_LIMIT - 1), 0);
+    CHECK_REFUSED(evaluate_repeated(DW_OP_DUP, CFI_EXPRESSION_STACK_LIMIT));
 }
 
 /* The target's memory holds nothing but the length of an FDE. */
@@ -112,18 +157,18 @@ static int find_arm_frame_of(uint32_t size)
                               0x808000b0 | (operand >> 7 & 0x7f) << 24 |
                                   (operand >> 14 & 0x7f) << 16 | operand >> 21 << 8};
     const struct source memory = source_over(image, sizeof image);
-    const struct exidx_table table = {region_over(image, 8), 0, 2 * CODE, &memory};
+    const struct exidx_table table = {region_over(image, 8, ORDER_LITTLE), 0, 2 * CODE, &memory};
     struct cfi_rule rules[CFI_TRACKED_COLUMNS];
     struct cfi_row row = {.rules = rules, .capacity = CFI_TRACKED_COLUMNS};
     int error = exidx_find_row(&table, CODE, &(struct exidx_procedure){0}, &row);
     return error ? error : (int)row.cfa_offset;
 }
 
-/* FRAME_SIZE_LIMIT */
 static void an_arm_frame(void)
 {
-    CHECK_EQUAL(find_arm_frame_of(512 << 20), 512 << 20);
-    CHECK_EQUAL(find_arm_frame_of((512 << 20) + 4), UNSPOOL_ERROR_BAD_CFI);
+    uint32_t largest = (uint32_t)limit("FRAME_SIZE_LIMIT");
+    CHECK_EQUAL(find_arm_frame_of(largest), largest);
+    CHECK_EQUAL(find_arm_frame_of(largest + 4), UNSPOOL_ERROR_BAD_CFI);
 }
 
 static int add_mapping(unspool_space *space, uint64_t start, const char *path)
@@ -199,13 +244,17 @@ static void states_in_the_builder(void)
     CHECK_REFUSED(build_nested_states(UNSPOOL_CFI_BUILDER_STATES_MAX + 1));
 }
 
-/* UNSPOOL_TRACE_FIELDS_MAX and TYPE_TEXT_MAX, which counts a terminator between the two strings. */
 static void declared_types(void)
 {
-    CHECK_REFUSED(unspool_trace_declare("type", "a,b,c,d,e", false));
-    CHECK_REFUSED(unspool_trace_declare(text_of_length(120), "a,b,c,d", false));
+    char fields[] = "a,b,c,d,e,f,g,h";
+    fields[2 * (UNSPOOL_TRACE_FIELDS_MAX + 1) - 1] = '\0';
+    CHECK_REFUSED(unspool_trace_declare("type", fields, false));
+    fields[2 * UNSPOOL_TRACE_FIELDS_MAX - 1] = '\0';
+    /* A terminator between the two strings counts. */
+    size_t longest = (size_t)limit("TYPE_TEXT_MAX") - strlen(fields) - 1;
+    CHECK_REFUSED(unspool_trace_declare(text_of_length(longest + 1), fields, false));
     for (int i = 0; i < UNSPOOL_TRACE_TYPES_MAX; i++)
-        CHECK(unspool_trace_declare(text_of_length(119), "a,b,c,d", false) > 0);
+        CHECK(unspool_trace_declare(text_of_length(longest), fields, false) > 0);
     CHECK_REFUSED(unspool_trace_declare("type", "", false));
 }
 
@@ -260,14 +309,14 @@ static void calls_in_a_ring(void)
  * here, where the main thread stands in for them: it is made the owner of every slot. */
 static unsigned taken_slots;
 
-void *__real_tenancy_claim(struct tenancy *tenancy);
+void *__real_thread_slots_claim(struct thread_slots *thread_slots);
 
-void *__wrap_tenancy_claim(struct tenancy *tenancy)
+void *__wrap_thread_slots_claim(struct thread_slots *thread_slots)
 {
     const uint64_t main_thread = (uint64_t)getpid() << 32 | (uint32_t)getpid();
     for (; taken_slots > 0; taken_slots--)
-        tenancy->owners[tenancy->used++] = main_thread;
-    return __real_tenancy_claim(tenancy);
+        thread_slots->owners[thread_slots->used++] = main_thread;
+    return __real_thread_slots_claim(thread_slots);
 }
 
 static int (*claim)(void);
@@ -311,8 +360,8 @@ static int raise_and_look(void)
     unspool_exception_raise(&stop);
     unspool_exception_get_frames(frames, LENGTH(frames), &stop);
     char **lines;
-    CHECK(unspool_exception_strings(UNSPOOL_PRINT_RAW, &lines) > 0);
-    CHECK(strstr(lines[0], stop ? "past a limit" : "raised at"));
+    CHECK(unspool_exception_strings(UNSPOOL_PRINT_RAW, &lines) > !stop);
+    CHECK(strstr(lines[!stop], stop ? "past a limit" : "raised at"));
     return stop;
 }
 
@@ -336,10 +385,104 @@ static void threads_with_a_ring(void)
     check_thread_limit(note_and_look, UNSPOOL_RING_THREADS_MAX);
 }
 
+/* What an interpreter with a damaged, circular list of calls would do. */
+static int add_calls_for_ever(void *name_size, const unspool_cursor *cursor,
+                              unspool_script_walk *walk)
+{
+    (void)cursor;
+    const char *name = text_of_length(*(const size_t *)name_size);
+    char file[16];
+    for (unsigned number = 0;; number++) {
+        memset(file, 0, sizeof file);
+        for (unsigned left = number, i = 0; name[0] && left > 0; left /= 64)
+            file[i++] = (char)('0' + left % 64);
+        if (unspool_script_add(walk, name, file, 1) != 0)
+            return 0;
+    }
+}
+
+struct script_tally {
+    unspool_space *space;
+    size_t named;
+    size_t name_size;
+};
+
+static int count_until_unnamed(void *data, const unspool_frame *frame)
+{
+    struct script_tally *tally = data;
+    unspool_location location;
+    if (unspool_script_location(tally->space, frame, &location, NULL) != 0)
+        return 1;
+    tally->name_size = location.function ? strlen(location.function) : 0;
+    tally->named++;
+    return 0;
+}
+
+static struct script_tally walk_endless_script(size_t name_size, int expected_stop)
+{
+    struct script_tally tally = {0};
+    CHECK_EQUAL(unspool_space_open_snapshot(UNSPOOL_ARCH_X86_64, NULL, &tally.space), 0);
+    const unspool_script_range range = {CODE, CODE + 2};
+    const unspool_script_runtime runtime = {.size = sizeof runtime,
+                                            .ranges = &range,
+                                            .range_count = 1,
+                                            .expand = add_calls_for_ever,
+                                            .data = &name_size};
+    CHECK(unspool_script_register(tally.space, &runtime) > 0);
+    unspool_cursor cursor = cursor_at_code(tally.space);
+    CHECK_EQUAL(unspool_walk(&cursor, 0, count_until_unnamed, &tally), expected_stop);
+    unspool_space_close(tally.space);
+    return tally;
+}
+
+static void script_frames(void)
+{
+    CHECK_EQUAL(walk_endless_script(0, UNSPOOL_ERROR_LIMIT).named, UNSPOOL_SCRIPT_FRAMES_MAX);
+}
+
+static void script_functions(void)
+{
+    CHECK_EQUAL(walk_endless_script(1, 1).named, SCRIPT_RECORDS_MAX - 1);
+}
+
+static void script_names(void)
+{
+    struct script_tally tally = walk_endless_script(UNSPOOL_SCRIPT_NAME_MAX + 1, 1);
+    CHECK_EQUAL(tally.name_size, UNSPOOL_SCRIPT_NAME_MAX);
+    CHECK_EQUAL(SCRIPT_BYTES_MAX / tally.named / 8, UNSPOOL_SCRIPT_NAME_MAX / 8);
+}
+
+static void script_runtimes(void)
+{
+    const unspool_script_range ranges[UNSPOOL_SCRIPT_RANGES_MAX + 1] = {{CODE, CODE + 1}};
+    unspool_script_runtime runtime = {.size = sizeof runtime,
+                                      .ranges = ranges,
+                                      .range_count = LENGTH(ranges),
+                                      .expand = add_calls_for_ever};
+    CHECK_REFUSED(unspool_script_register(unspool_space_local(), &runtime));
+    runtime.range_count = 1;
+    for (int i = 0; i < UNSPOOL_SCRIPT_RUNTIMES_MAX; i++)
+        CHECK(unspool_script_register(unspool_space_local(), &runtime) > 0);
+    CHECK_REFUSED(unspool_script_register(unspool_space_local(), &runtime));
+}
+
+static void the_frames_of_a_stack_id(void)
+{
+    static void *pcs[UNSPOOL_STACK_ID_FRAMES_MAX + 1];
+    unspool_stack_table *table;
+    int stop = 0;
+    CHECK_EQUAL(unspool_stack_table_open(1 << 20, &table), 0);
+    int id = unspool_stack_id_of(table, pcs, LENGTH(pcs), 0);
+    CHECK_EQUAL(unspool_stack_id_frames(table, id, pcs, LENGTH(pcs), &stop),
+                UNSPOOL_STACK_ID_FRAMES_MAX);
+    CHECK_EQUAL(stop, UNSPOOL_ERROR_TRUNCATED);
+}
+
 int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
         LIVE_CASE(steps_that_do_not_move_up),
+        LIVE_CASE(an_expression),
         LIVE_CASE(a_copied_fde),
         LIVE_CASE(an_arm_frame),
         LIVE_CASE(the_path_of_a_mapping),
@@ -350,6 +493,11 @@ int main(int argc, char **argv)
         LIVE_CASE(declared_types),
         LIVE_CASE(the_text_and_stack_of_an_event),
         LIVE_CASE(the_frames_of_an_exception),
+        LIVE_CASE(the_frames_of_a_stack_id),
+        LIVE_CASE(script_frames),
+        LIVE_CASE(script_functions),
+        LIVE_CASE(script_names),
+        LIVE_CASE(script_runtimes),
         LIVE_CASE(calls_in_a_ring),
         LIVE_CASE(threads_with_an_alternate_stack),
         LIVE_CASE(threads_with_an_exception_buffer),

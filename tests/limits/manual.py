@@ -1,15 +1,11 @@
-"""Each bound in doc/limits.md is the value of its constant and has a test, and no public one is
-left out."""
+"""Each bound in doc/limits.md is the value of its constant, some test computes with it, and no public
+one is left out."""
+import ast
 import re
 
-from project import HEADERS, SOURCE, finish
+from project import HEADERS, SOURCE, documented_limits, finish
 
 CODE = "".join(path.read_text() for path in [*HEADERS, *SOURCE.glob("src/**/*.[ch]")])
-TESTS = "".join((SOURCE / "tests/limits" / name).read_text() for name in ("refusals.py", "library.c"))
-# tests/symbol/damage.py passes these.
-TESTS += """ SECTION_DECODED_SIZE_MAX DWARF_NESTING_MAX DWARF_ATTRIBUTES_MAX DWARF_REFERENCES_MAX
-    DWARF_WORK_PER_BYTE_MAX"""
-UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
 def value(name):
@@ -21,15 +17,29 @@ def value(name):
     return eval(text.replace("/", "//"), {"__builtins__": {}})
 
 
+def limits_used_by(path):
+    """A script asks for a bound by limit("NAME"). C may also use the constant itself. A name in a
+    comment, a docstring or any other string counts for nothing."""
+    text = path.read_text()
+    if path.suffix == ".py":
+        return {call.args[0].value for call in ast.walk(ast.parse(text))
+                if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "limit"
+                and call.args and isinstance(call.args[0], ast.Constant)}
+    tokens = re.findall(r'/\*.*?\*/|//[^\n]*|\blimit\("(\w+)"\)|"(?:\\.|[^"\\\n])*"|(\w+)', text, re.S)
+    return {asked or word for asked, word in tokens}
+
+
 def problems():
-    page = (SOURCE / "doc/limits.md").read_text()
-    rows = re.findall(r"^\|[^|]*\| ([\d,]+) ?(\w*) \| `(\w+)` \|", page, re.M)
-    for number, unit, name in rows:
-        if int(number.replace(",", "")) * UNITS[unit] != value(name):
-            yield f"{name} is {value(name)}, not {number} {unit}"
-        if not re.search(rf"\b{name}\b", TESTS):
-            yield f"no test in tests/limits names {name}"
-    for name in set(re.findall(r"#define (UNSPOOL_\w*MAX\w*)", CODE)) - {row[2] for row in rows}:
+    tests = [path for path in SOURCE.glob("tests/*/**/*") if path.suffix in (".py", ".c", ".cc")
+             and path.parent.name not in ("bench", "fuzz")]
+    used = set().union(*map(limits_used_by, tests))
+    documented = documented_limits()
+    for name, bound in documented.items():
+        if bound != value(name):
+            yield f"{name} is {value(name)}, not {bound}"
+        if name not in used:
+            yield f"no test uses {name}"
+    for name in set(re.findall(r"#define (UNSPOOL_\w*MAX\w*)", CODE)) - documented.keys():
         yield f"doc/limits.md does not list {name}"
 
 

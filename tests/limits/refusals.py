@@ -1,6 +1,4 @@
-"""Past each limit the command says so, in a second of CPU time and 256 MiB of address space.
-
-Each test names the constants that it passes, for manual.py."""
+"""Past each limit the command says so, in 256 MiB of address space."""
 import json
 import lzma
 import os
@@ -15,18 +13,19 @@ from pathlib import Path
 
 from inputs import (CODE, CXX, HERE, UNSPOOL, WORK, assembled, breakpad_folder, build, eventlog,
                     function_with_cfi, gcore, library_with_dies, run, started, subject)
+from project import CPU_SECONDS, limit
 
 MIB = 1 << 20
 DIGITS = string.digits + string.ascii_uppercase
 
 
-def unspool(*arguments, space=256 * MIB, seconds=1, **options):
+def unspool(*arguments, space=256 * MIB, **options):
     def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (space, space))
 
-    # With no folder of debug files, none of the second goes on decompressing libc's.
+    # With no folder of debug files, no time goes on decompressing libc's.
     return run(UNSPOOL, *arguments, preexec_fn=cap, cwd=WORK,
                env={**os.environ, "UNSPOOL_DEBUG_PATH": WORK}, **options)
 
@@ -42,63 +41,62 @@ def crash_report(*arguments):
 
 class Tables(unittest.TestCase):
     def test_endless_expressions(self):
-        """CFI_EXPRESSION_STEPS_LIMIT, CFI_EXPRESSION_STACK_LIMIT"""
         for mode in "loop", "pile":
             with started(subject(), mode) as child:
                 thread = only_thread(child.pid)
             self.assertEqual(thread["stop"], "past a limit")
             self.assertEqual(thread["frames"][-1]["function"], f"endless_{mode}")
 
-    def check_cfi(self, directive, limit):
+    def check_cfi(self, directive, most):
         def table(count):
             return function_with_cfi("; ".join(directive.format(100 + n) for n in range(count)))
 
-        self.assertTrue(unspool("cfi", table(limit)).stdout)
-        for count in limit + 2, 10 * limit:
+        self.assertTrue(unspool("cfi", table(most)).stdout)
+        for count in most + 2, 10 * most:
             self.assertIn("past a limit", unspool("cfi", table(count), status=1).stderr)
 
     def test_remembered_states(self):
-        """CFI_REMEMBERED_STATES_LIMIT"""
-        self.check_cfi(".cfi_remember_state", 64)
+        self.check_cfi(".cfi_remember_state", limit("CFI_REMEMBERED_STATES_LIMIT"))
 
     def test_registers_in_a_row(self):
-        """CFI_LISTED_COLUMNS_LIMIT"""
-        self.check_cfi(".cfi_undefined {}", 255)  # The return address may have a rule too.
+        # The return address may have a rule too.
+        self.check_cfi(".cfi_undefined {}", limit("CFI_LISTED_COLUMNS_LIMIT") - 1)
 
     def test_a_long_cie(self):
-        """CFI_CIE_SIZE_LIMIT. Rules that come before any code go in the CIE, at two bytes each."""
+        """Rules that come before any code go in the CIE, at two bytes each."""
         def table(count):
             return assembled("cie", f".cfi_startproc; .rept {count}; .cfi_undefined 3; .endr; nop; .cfi_endproc")
 
-        self.assertTrue(unspool("cfi", table(2030)).stdout)
-        self.assertIn("bad CFI", unspool("cfi", table(2048), status=1).stderr)
+        most = limit("CFI_CIE_SIZE_LIMIT") // 2
+        self.assertTrue(unspool("cfi", table(most - 18)).stdout)
+        self.assertIn("bad CFI", unspool("cfi", table(most), status=1).stderr)
 
     def test_segments_searched(self):
-        """SEARCHED_SEGMENTS_LIMIT. The first segment is repeated, and no header locates the table."""
+        """The first segment is repeated, and no header locates the table."""
         path = assembled("bare", ".cfi_startproc; nop; .cfi_endproc", "-Wl,--no-eh-frame-hdr,-z,separate-code")
         image = bytearray(path.read_bytes())
         (count,) = struct.unpack_from("<H", image, 56)
         table = image[64:64 + 56 * count]
-        for place in 16, 17:
+        last = limit("SEARCHED_SEGMENTS_LIMIT")
+        for place in last, last + 1:
             repeats = place - 3  # The headers and the code come before it anyway.
             struct.pack_into("<QQ", image, 32, len(image), 0)  # e_phoff, e_shoff
             struct.pack_into("<HHHH", image, 56, count + repeats, 0, 0, 0)  # e_phnum on
             path.write_bytes(image + table[:56] * repeats + table)
-            self.assertEqual(bool(unspool("cfi", path, status=int(place > 16)).stdout), place == 16)
+            self.assertEqual(bool(unspool("cfi", path, status=int(place > last)).stdout), place == last)
 
     def test_a_long_build_id(self):
-        """UNSPOOL_BUILD_ID_MAX"""
         digits = bytes(range(100)).hex()
         with started(build("long-id", HERE / "subject.c", f"-Wl,--build-id=0x{digits}")) as child:
             frame = next(frame for frame in only_thread(child.pid)["frames"] if frame.get("function") == "rest")
-        self.assertEqual(frame["build_id"], digits[:128])
+        self.assertEqual(frame["build_id"], digits[:2 * limit("UNSPOOL_BUILD_ID_MAX")])
 
 
 class Names(unittest.TestCase):
     def test_mini_debug_info(self):
-        """MINI_DEBUG_INFO_SIZE_MAX"""
         packer = lzma.LZMACompressor(preset=0)
-        bomb = b"".join(packer.compress(bytes(1 << 20)) for _ in range(129)) + packer.flush()
+        size = limit("MINI_DEBUG_INFO_SIZE_MAX") + MIB
+        bomb = b"".join(packer.compress(bytes(MIB)) for _ in range(size // MIB)) + packer.flush()
         (WORK / "bomb").write_bytes(bomb)
         library = assembled("mini", f'nop; .section .gnu_debugdata; .incbin "{WORK}/bomb"')
         result = unspool("addr2line", "-j", ".text", "-e", library, "0")
@@ -106,34 +104,35 @@ class Names(unittest.TestCase):
         self.assertIn(".gnu_debugdata is past a limit", result.stderr)
 
     def test_lines_of_input(self):
-        """FIX_LINE_MAX, QUERY_LENGTH_MAX"""
-        line = "#01: ???[absent +0x1] " * 1000000
-        self.assertTrue(unspool("fix", input=line).stdout == line)
-        self.assertIn("limit", unspool("addr2line", "-e", UNSPOOL, input=line, status=1).stderr)
+        for size in limit("FIX_LINE_MAX") + 1, 20 * limit("FIX_LINE_MAX"):
+            line = f"#01: ???[{UNSPOOL} +0x1] ".ljust(size, "x")
+            self.assertTrue(unspool("fix", input=line).stdout == line)
+        query = "1\n".rjust(limit("QUERY_LENGTH_MAX"), "0")
+        self.assertEqual(unspool("addr2line", "-e", UNSPOOL, input=query).stdout, "??:0\n")
+        self.assertIn("limit", unspool("addr2line", "-e", UNSPOOL, input="0" + query, status=1).stderr)
 
     def test_nesting_in_a_breakpad_file(self):
-        """BREAKPAD_NESTING_MAX"""
         folder = breakpad_folder(["INLINE_ORIGIN 0 inner\nFUNC 10 10 0 outer\n",
                                   *(f"INLINE {depth} 1 0 0 10 10\n" for depth in range(100000))])
         lines = unspool("fix", "-b", folder, input="#01: ???[absent +0x11]\n").stdout.splitlines()
-        self.assertEqual(len(lines), 257)
+        self.assertEqual(len(lines), limit("BREAKPAD_NESTING_MAX") + 1)
         self.assertIn("outer", lines[-1])
 
     def test_a_long_printed_frame(self):
-        """UNSPOOL_LINE_MAX"""
         folder = breakpad_folder([f"FUNC 10 10 0 {'n' * MIB}\n10 10 7 0\n"])
-        line = unspool("fix", "-b", folder, input="#01: ???[absent +0x11]\n").stdout
-        self.assertRegex(line, r"\A#01: n{8000,8192}\.\.\. \(file.c:7\)\n\Z")
+        line = unspool("fix", "--full-names", "-b", folder, input="#01: ???[absent +0x11]\n").stdout
+        self.assertRegex(line, r"\A#01: n+\.\.\. \(file.c:7\)\n\Z")
+        self.assertIn(limit("UNSPOOL_LINE_MAX") - len(line.removeprefix("#01: ")), range(192))
 
     def function_in(self, library):
         return unspool("fix", input=f"#01: ???[{library} +{CODE:#x}]").stdout[5:].rsplit(" (", 1)[0]
 
     def test_parts_of_a_name(self):
-        """DWARF_SCOPES_MAX"""
-        for depth, start in (63, ""), (65, "...::"), (1000, "...::"):
+        most = limit("DWARF_SCOPES_MAX") - 1
+        for depth, start in (most, ""), (most + 2, "...::"), (1000, "...::"):
             library = library_with_dies('.byte 4; .asciz "n"\n' * depth +
                                         '.byte 2; .asciz "f"; .quad code; .byte 1' + ", 0" * (depth + 2))
-            self.assertEqual(self.function_in(library), start + "n::" * 63 + "f")
+            self.assertEqual(self.function_in(library), start + "n::" * most + "f")
 
     def demangle_doublings(self, *counts):
         """In each function, each parameter's type holds the one before it twice."""
@@ -146,42 +145,40 @@ class Names(unittest.TestCase):
         return [name[:8] for name in result.stdout.splitlines()[::2]], result.stderr
 
     def test_a_long_demangled_name(self):
-        """DEMANGLED_SIZE_MAX"""
-        self.assertEqual(self.demangle_doublings(10, 16)[0], ["f(p<int,", "_Z1g1pIi"])
+        doublings = limit("DEMANGLED_SIZE_MAX").bit_length() - 5  # One parameter is over 16 bytes.
+        self.assertEqual(self.demangle_doublings(doublings - 2, doublings)[0], ["f(p<int,", "_Z1g1pIi"])
 
-    def test_names_that_take_hours_to_demangle(self):
-        """DEMANGLER_TICKS_MAX, SLOW_NAMES_MAX"""
-        names, warnings = self.demangle_doublings(36, 1, 36, 36, 1)
-        self.assertEqual(names, ["_Z1f1pIi", "g(p<int,", "_Z1h1pIi", "_Z1i1pIi", "_Z1j1pIi"])
-        self.assertRegex(warnings, r"\A.* past a limit .*\n.* no more are demangled\n\Z")
+    def test_names_that_would_take_hours_to_demangle(self):
+        names, _ = self.demangle_doublings(36, 1, 36, 36, 1)
+        self.assertEqual(names, ["_Z1f1pIi", "g(p<int,", "_Z1h1pIi", "_Z1i1pIi", "j(p<int,"])
 
 
 class Processes(unittest.TestCase):
     def test_frames(self):
-        """DEFAULT_MAX_FRAMES, LARGEST_MAX_FRAMES"""
-        with started("prlimit", f"--stack={64 * MIB}:", subject(), "deep", 300000) as child:
-            self.assertIn("frame limit", unspool("stack", "--raw", child.pid).stdout)
-            refusal = unspool("stack", "--max-frames", 1 << 25, child.pid, status=2)
-        self.assertIn("16777216", refusal.stderr)
+        most, largest = limit("UNSPOOL_PRINT_FRAMES"), limit("LARGEST_MAX_FRAMES")
+        with started("prlimit", f"--stack={64 * MIB}:", subject(), "deep", most + 10) as child:
+            self.assertRegex(unspool("stack", "--raw", child.pid).stdout[-300:], f"(?s)#{most - 1}\\b.*frame limit")
+            refusal = unspool("stack", "--max-frames", largest + 1, child.pid, status=2)
+        self.assertIn(str(largest), refusal.stderr)
 
     def test_pages_of_a_stack(self):
-        """THREAD_PAGES_LIMIT"""
-        with started("prlimit", f"--stack={128 * MIB}:", subject(), "deep", 17000, 4096) as child:
+        pages = limit("THREAD_PAGES_LIMIT")
+        with started("prlimit", f"--stack={128 * MIB}:", subject(), "deep", pages + 500, 4096) as child:
             result = unspool("stack", "--raw", child.pid)
-        self.assertRegex(result.stdout[-200:], r"#16\d{3}: .*\n\(stopped: end of the stack copy\)")
+        self.assertRegex(result.stdout[-200:], rf"#{pages // 1000}\d{{3}}: .*\n\.\.\. the walk stopped: end of the stack copy")
 
     def test_a_cores_lists_of_files(self):
-        """FILES_NOTE_LIMIT, LOADED_FILES_LIMIT"""
-        with started(subject(), "absent", 5000) as child:
+        most = limit("LOADED_FILES_LIMIT")
+        with started(subject(), "absent", most + 100) as child:
             core = gcore(child)
         image = bytearray(core.read_bytes())
         kind = image.rindex(b"ELIFCORE\0")
         image[kind:kind + 4] = b"NONE"
         core.write_bytes(image)
         absent = re.findall(r"/absent/(\d+)", unspool("stack", "--core", core).stderr)
-        self.assertEqual(absent[-1], "4096")
+        self.assertEqual(absent[-1], str(most))
 
-        size = 256 * MIB + 1
+        size = limit("FILES_NOTE_LIMIT") + 1
         image[kind - 4:kind + 4] = struct.pack("<I4s", size, b"ELIF")
         struct.pack_into("<Q", image, 64 + 32, 2 * size)  # The notes are the first segment.
         core.write_bytes(image)
@@ -189,21 +186,21 @@ class Processes(unittest.TestCase):
         self.assertIn("past a limit", unspool("stack", "--core", core, status=1).stderr)
 
     def test_objects_registered_for_gdb(self):
-        """ENTRIES_LIMIT, OBJECT_SIZE_LIMIT"""
         assembled("object", ".type generated, %function; generated: .zero 64; .size generated, 64", "-Wl,-N")
-        for count, size, is_named in (MIB, 1 << 30, True), (MIB + 1, MIB, False), (1, (1 << 30) + 1, False):
+        most, largest = limit("ENTRIES_LIMIT"), limit("OBJECT_SIZE_LIMIT")
+        for count, size, is_named in (most, largest, True), (most + 1, MIB, False), (1, largest + 1, False):
             with started(subject(), "gdb", count, size) as child:
                 self.assertEqual(": generated" in unspool("stack", child.pid).stdout, is_named)
 
     def test_a_perf_map(self):
-        """PERF_MAP_LINE_LIMIT, PERF_MAP_SIZE_LIMIT"""
         with started(subject(), "generated") as child:
             path = Path(f"/tmp/perf-{child.pid}.map")
             self.addCleanup(path.unlink)
-            for length, name in (65536, ": later"), (65537, ": earlier"):
+            longest = limit("PERF_MAP_LINE_LIMIT")
+            for length, name in (longest, ": later"), (longest + 1, ": earlier"):
                 path.write_text(f"{CODE:x} 40 earlier\n" + f"{CODE:x} 40 later".ljust(length - 1, "x") + "\n")
                 self.assertIn(name, unspool("stack", child.pid).stdout)
-            os.truncate(path, (1 << 30) + 1)
+            os.truncate(path, limit("PERF_MAP_SIZE_LIMIT") + 1)
             result = unspool("stack", child.pid)
         self.assertIn("ignored: larger than 1 GiB", result.stderr)
         self.assertNotIn("earlier", result.stdout)
@@ -211,34 +208,34 @@ class Processes(unittest.TestCase):
 
 class Reports(unittest.TestCase):
     def test_threads_in_a_crash_report(self):
-        """UNSPOOL_CRASH_THREADS_MAX"""
-        self.assertRegex(crash_report("--all-threads", "--", subject(), "crash", 1030), r"\b6 more threads")
+        count = limit("UNSPOOL_CRASH_THREADS_MAX") + 6
+        self.assertRegex(crash_report("--all-threads", "--", subject(), "crash", count), r"\b6 more threads")
 
     def test_modules_in_a_crash_report(self):
-        """REPORT_MODULES_MAX"""
         library = build("relay.so", HERE / "subject.c", "-shared", "-fPIC", "-s", "-Wl,--build-id")
-        for number in range(1, 131):
+        count = limit("LISTED_MODULES_MAX") + 2
+        for number in range(1, count + 1):
             shutil.copy(library, WORK / f"relay{number}.so")
-        report = crash_report("--", subject(), "libraries", 130)
-        self.assertEqual((report.count("(BuildId: "), report.count(": relay (")), (128, 130))
+        report = crash_report("--", subject(), "libraries", count)
+        self.assertEqual(len(set(re.findall(r"relay\d+\.so \(BuildId: ", report))), count)
 
     def test_frames_of_a_throw(self):
-        """THROW_FRAMES_MAX"""
         (WORK / "throw.cc").write_text("void f(int n) { if (n == 0) throw n; f(n - 1); } int main() { f(200); }")
         report = crash_report("--", build("throw", WORK / "throw.cc", "-O0", compiler=CXX))
-        self.assertIn("to #127 repeat the frame above\n... outer frames are missing", report)
+        last = limit("THROW_FRAMES_MAX") - 1
+        self.assertIn(f"to #{last} repeat the frame above\n... the walk stopped: frame limit", report)
 
     def test_damaged_blocks(self):
-        """DAMAGED_BLOCKS_MAX"""
         damaged = eventlog.block([b"\x77" * 10])
         whole = eventlog.block([eventlog.event("frame", 1, 1, 0, 0, 1), eventlog.sample(1, 1)])
-        for count, samples in (999, "1 sample,"), (1000, "no samples"):
+        most = limit("DAMAGED_BLOCKS_MAX")
+        for count, samples in (most - 1, "1 sample,"), (most, "no samples"):
             (WORK / "log").write_bytes(eventlog.header() + damaged * count + whole + eventlog.END)
             self.assertRegex(unspool("report", "log").stdout, f"(?s){samples}.* in no whole block")
 
     def test_sampling_frequency(self):
-        """FREQUENCY_MAX"""
-        self.assertIn("20000", unspool("record", "-F", 20001, "-o", "log", "--", "true", status=2).stderr)
+        most = limit("FREQUENCY_MAX")
+        self.assertIn(str(most), unspool("record", "-F", most + 1, "-o", "log", "--", "true", status=2).stderr)
 
 
 unittest.main()

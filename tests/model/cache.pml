@@ -1,4 +1,4 @@
-/* The protocol of src/cache/table.h, table.c and cache.c, for spin.
+/* The protocol of src/cache/table.h, table.c, cache.c and resize.c, for spin.
  *
  * The table is one entry, which two keys fight over: the worst case of any size, and of two sizes
  * that share memory. Two threads miss, and a signal handler interrupts the first anywhere to miss

@@ -1,4 +1,4 @@
-/* The protocol of src/runtime/jit.c and jit_list.c, src/space/code.c and src/base/grace.c, for spin.
+/* The protocol of src/jit/registry.c and skip_list.c, src/space/code.c and src/os/sync/grace_period*.c, for spin.
  *
  * A writer adds a record, removes and frees it, and does it all again at the same address. The
  * record has two levels, and lies before one that stays. A reader walks twice, through either. The

@@ -1,10 +1,13 @@
-/* The protocol of src/trace/writer.c and stack.c, for spin.
+/* The protocol of src/trace/log/writer.c and stack.c, for spin.
  *
  * Two threads log an event each, and the log is stopped at any moment. With HANDLER, a signal
  * handler interrupts the first thread anywhere to log a third, and may never return to it. With
  * RESTART, a second log starts and stops. The two together take a minute, so the test tries each
  * alone. Any writer may halt for good in the middle of its event. Every event refers to one frame,
  * which whoever finds it missing logs first.
+ *
+ * With JUMP as well, the handler jumps into the first thread instead, which abandons its event
+ * and logs one more. The abandoned frame may or may not have been overwritten by then.
  *
  * Each of these takes out one protective step, and spin must then find an error:
  *   NO_CLAIM          a buffer is claimed by a load and a store
@@ -17,6 +20,8 @@
  *   NO_COMMIT         a frame is marked as logged before it is published
  *   NO_RECHECK        a writer trusts a mark without checking that its log is still open
  *   NO_COUNT          an event that finds no buffer is not counted
+ *   NO_PROOF          a thread takes back its claim although the frame that made it is intact
+ *   NO_MASKED_CLAIM   a thread's second claim leaves signals open
  */
 
 #define BUFFERS 2
@@ -24,13 +29,19 @@
 #define FRAME 8 /* Events are the bits 1, 2 and 4, so that a set of them is a byte. */
 #define FULL(set) ((set) & 7) /* A buffer has room for one event, and for the frame. */
 
-bool busy[BUFFERS];
+#define MASKED 3 /* A holder that has blocked signals. The others are the threads, 1 and 2. */
+#define THREAD (id == 2 -> 2 : 1)
+
+byte busy[BUFFERS];      /* The holder. */
 byte published[BUFFERS]; /* With `busy`, the state word. */
 byte bytes[BUFFERS];     /* What is really in the buffer, published or not. */
 byte holds[BUFFERS];     /* The session whose events those are. */
 byte gate[BUFFERS] = 1;
 byte session = 1;
 byte marked;             /* The sessions that the table of logged frames has the frame for. */
+
+bool has_token;          /* The first thread has a claim with signals open, or had one. */
+bool token_intact;
 
 byte file[3];            /* By session. */
 byte sink = 1;           /* The file that a write goes to, or 0 if none is open. */
@@ -56,13 +67,13 @@ inline claim()
 {
 #ifdef NO_CLAIM
     if
-    :: atomic { !busy[b] -> mine = published[b] }; busy[b] = true; got = true
+    :: atomic { !busy[b] -> mine = published[b] }; busy[b] = holder; got = true
     :: else
     fi
 #else
     atomic {
         if
-        :: !busy[b] -> busy[b] = true; mine = published[b]; got = true
+        :: !busy[b] -> busy[b] = holder; mine = published[b]; got = true
 #ifndef WAIT_FOR_BUFFER
         :: else
 #endif
@@ -89,7 +100,7 @@ inline drain()
     :: else -> got = false
 #endif
     fi;
-    masked = masked && id != 1
+    masked = masked && (id != 1 || holder == MASKED)
 }
 
 /* Storing at the writer's own idea of the length overwrites whatever else is there. */
@@ -98,7 +109,7 @@ inline put(what)
     atomic { mine = mine | what; bytes[b] = mine }
 }
 
-inline may_halt()
+inline may_stop()
 {
     if
     :: goto halted
@@ -106,8 +117,39 @@ inline may_halt()
     fi
 }
 
+/* Only the first thread meets its own claims. Under a mask none of its other code runs, so each
+ * branch is one step. */
+inline guard()
+{
+    atomic {
+        if
+#ifndef NO_MASKED_CLAIM
+        :: THREAD == 1 && has_token ->
+            holder = MASKED;
+            masked = true;
+            if
+#ifdef NO_PROOF
+            :: true ->
+#else
+            :: token_intact
+            :: !token_intact ->
+#endif
+                busy[0] = (busy[0] == 1 -> 0 : busy[0]);
+                busy[1] = (busy[1] == 1 -> 0 : busy[1]);
+                has_token = false
+            fi
+#endif
+        :: else ->
+            holder = THREAD;
+            has_token = has_token || THREAD == 1;
+            token_intact = token_intact || THREAD == 1
+        fi
+    }
+}
+
 inline log_event()
 {
+    guard();
 #ifdef EARLY_SESSION
     s = session;
 #endif
@@ -123,7 +165,7 @@ inline log_event()
 #endif
             accepted[session] = accepted[session] | id
         };
-        goto halted
+        goto unguard
     :: else
     fi;
 #ifdef EARLY_SESSION
@@ -168,15 +210,21 @@ inline log_event()
     fi;
 #endif
     put(id);
-    may_halt();
+    may_stop();
 release:
     atomic {
+        assert(busy[b] == holder); /* Nobody has taken it away. */
         published[b] = mine;
-        busy[b] = false;
+        busy[b] = 0;
         accepted[s] = accepted[s] | (session == s -> mine & id : 0)
     };
+unguard:
+    atomic {
+        masked = masked && holder != MASKED;
+        has_token = has_token && holder != 1
+    };
 halted:
-    atomic { b = 0; s = 0; mine = 0; got = false } /* Fewer distinct states. */
+    atomic { holder = 0; b = 0; s = 0; mine = 0; got = false } /* Fewer distinct states. */
 }
 
 inline stop_log()
@@ -209,14 +257,14 @@ inline stop_log()
 /* The thread that gets the signal stands still until its handler returns, if it ever does. */
 active proctype interrupted() provided (!in_handler)
 {
-    byte id = 1, b, s, mine;
+    byte id = 1, holder, b, s, mine;
     bool got;
     log_event()
 }
 
 active proctype other()
 {
-    byte id = 2, b, s, mine;
+    byte id = 2, holder, b, s, mine;
     bool got;
     log_event()
 }
@@ -224,14 +272,24 @@ active proctype other()
 #ifdef HANDLER
 active proctype handler()
 {
-    byte id = 4, b, s, mine;
+    byte id = 4, holder, b, s, mine;
     bool got;
     atomic { !masked -> in_handler = true };
+#ifdef JUMP
+    /* The interrupted code never runs again, and this stands for what follows the jump. */
+    if
+    :: token_intact = false
+    :: skip
+    fi;
+    log_event();
+#else
     log_event();
     if
     :: in_handler = false
-    :: skip /* It leaves by longjmp, or waits for the process to exit. */
+    :: skip /* It waits for the process to exit. */
     fi;
+#endif
+    assert(busy[0] != 1 || busy[1] != 1); /* A thread can abandon only one buffer. */
     handler_done = true
 }
 #endif

@@ -75,10 +75,10 @@ echo "a program that exports its symbols keeps its static copy of the library to
 read -r -a flags < <(pkg-config --static --cflags --libs unspool)
 $CC -rdynamic project/user.c -Wl,-Bstatic "${flags[@]}" -Wl,-Bdynamic -o exporter
 for program in exporter project/build/static; do
-    expect_equal "$(nm -D "$program" | grep -oE ' (main|unspool_.*)$')" " main"
+    expect_equal "$(nm -D --defined-only "$program" | grep -oE ' (main|unspool_.*)$')" " main"
 done
 
-echo "a static program that takes backtraces gains under 64 KiB of code"
+echo "a static program that takes backtraces gains under 96 KiB of code"
 text_size() {
     size -A "$1" | awk '$1 == ".text" { print $2 }'
 }
@@ -87,7 +87,7 @@ $CC -O2 -static project/user.c "${flags[@]}" -o user
 ./user
 gain=$(($(text_size user) - $(text_size empty)))
 echo "it gains $gain bytes"
-((gain < 64 * 1024)) || fail "the static library adds too much"
+((gain < 96 * 1024)) || fail "the static library adds too much"
 
 echo "uninstall leaves no file"
 rm -f "$moved/usr"

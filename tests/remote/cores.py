@@ -132,7 +132,7 @@ class Cores(unittest.TestCase):
         for result in results + [stack("--core", core)]:
             self.assertEqual(result.stderr.count("build ID"), 1, result.stderr)
             self.assertIn(f"???[{program} +0x", result.stdout)
-            self.assertIn("(stopped: no unwind data)", result.stdout)
+            self.assertIn("... the walk stopped: no unwind data", result.stdout)
             self.assertNotIn("descend", result.stdout)
 
     def test_a_library_whose_headers_have_moved_is_known_by_its_build_id(self):
@@ -153,7 +153,7 @@ class Cores(unittest.TestCase):
                 for thread in live, *threads("--core", core):
                     self.assertIn("plugin_inner", functions(thread))
                 move_headers(shutil.copy(plugin("other.so", function="plugin_other", frame=512), path))
-                self.assertEqual("build ID" in stack("--core", core).stderr, is_checked)
+                self.assertEqual("its build ID" in stack("--core", core).stderr, is_checked)
 
     def test_a_library_that_does_not_load_its_elf_header(self):
         script = WORK / "headless.ld"
@@ -164,6 +164,42 @@ class Cores(unittest.TestCase):
             for thread in threads(child.pid) + threads("--core", crash_core(child)):
                 self.assertIn("plugin_inner", functions(thread))
                 self.assertEqual(thread["stop"], "outermost frame")
+
+    def test_libraries_inside_an_archive(self):
+        for index, (front, flag) in enumerate([(b"PK", "-Wl,--build-id"), (b"PK", "-fuse-ld=lld"),
+                                               (subject().read_bytes(), "-Wl,--build-id=none")]):
+            contents, starts, path = front, [], WORK / f"archive{index}"
+            for function, frame in ("plugin_inner", 256), ("plugin_other", 512):
+                contents += bytes(-len(contents) % 0x10000)
+                starts.append(len(contents))
+                contents += plugin(f"{function}{flag}", flag, "-nostdlib", f"-Wl,-e,{function}",
+                                   function=function, frame=frame).read_bytes()
+            path.write_bytes(contents)
+            with self.subTest(flag), started(subject(), "archive", *starts, path) as child:
+                fixed = run(UNSPOOL, "fix", input=stack("--raw", child.pid).stdout).stdout
+                self.assertRegex(fixed, r"(?s)plugin_other \(.*plugin.c.*plugin_inner \(.*plugin.c")
+                for thread in threads(child.pid) + threads("--core", crash_core(child)):
+                    inside = [(frame["function"], frame["module"], frame["method"])
+                              for frame in thread["frames"] if str(path) in frame["module"]]
+                    self.assertEqual(inside, [("plugin_other", f"{path}!{starts[1]:#x}", "cfi"),
+                                              ("plugin_inner", f"{path}!{starts[0]:#x}", "cfi")])
+                    self.assertEqual(thread["stop"], "outermost frame")
+
+    def test_a_file_that_changed_after_the_dump_needs_a_build_id_or_our_word(self):
+        flag = "-Wl,--build-id=none"
+        path = shutil.copy(plugin("inner.so", flag), WORK / "rebuilt.so")
+        with started(subject(), "plugin", path) as child:
+            core = crash_core(child)
+        self.assertIn("plugin_inner", functions(threads("--core", core)[0]))
+        # An upgrade leaves the time at which its files were built.
+        while path.stat().st_ctime_ns <= core.stat().st_mtime_ns:
+            shutil.copy2(plugin("renamed.so", flag, function="plugin_other"), path)
+            os.utime(path, (0, 0))
+        result = stack("--core", core)
+        self.assertIn("changed after the core", result.stderr)
+        self.assertNotIn("plugin_other", result.stdout)
+        shutil.copy(WORK / "inner.so", path)
+        self.assertIn("plugin_inner", stack("--core", core, "--sysroot", "/").stdout)
 
     def test_a_library_in_a_gap_between_the_programs_segments(self):
         program = build("gapped", "subject.c", "-no-pie",
@@ -207,11 +243,12 @@ class Cores(unittest.TestCase):
     def test_what_is_no_core(self):
         _, core = core_of_a_copy("bad")
         image = core.read_bytes()
+        big_endian = struct.pack(">16sHHI3QI6H", b"\x7fELF\2\2\1", 4, 21, 1, 0, 64, 0, 0, 64, 56, 1, 0, 0, 0) + bytes(56)
         for content, cause in [(b"", "not a core file"), (b"text\n" * 99, "not a core file"),
                                (subject().read_bytes(), "an ELF file, but not a core file"),
                                (image[:100], "truncated"),
-                               (image[:18] + b"\x15\0" + image[20:], "machine: 64-bit PowerPC64"),
-                               (image[:5] + b"\2" + image[6:], "big-endian")]:
+                               (image[:18] + b"\x08\0" + image[20:], "machine: 64-bit MIPS"),
+                               (big_endian, "machine: 64-bit big-endian PowerPC64")]:
             core.write_bytes(content)
             self.assertIn(cause, stack("--core", core, status=1).stderr)
         self.assertIn("no such file", stack("--core", WORK / "absent", status=1).stderr)
@@ -236,6 +273,49 @@ class Cores(unittest.TestCase):
         self.assertIn("descend", stack("--core", core).stdout)
         self.assertLess(peak_kib(UNSPOOL, "stack", "--core", core), 64 << 10)
         core.unlink()
+
+
+def piped(command, path, status=0):
+    return run("sh", "-c", f'{command} | "$1" stack --raw --core -', path, UNSPOOL, status=status)
+
+
+class Compressed(unittest.TestCase):
+    TOOLS = "zstd", "xz -0", "gzip -1", "lz4"
+
+    def test_each_format_gives_the_same_stacks_from_a_file_or_a_pipe(self):
+        for dump in gcore, crash_core:
+            with started(subject(), "park", 3) as child:
+                core = dump(child)
+            expected = stack("--raw", "--core", core).stdout
+            for tool in "cat", *self.TOOLS:
+                with self.subTest(f"{dump.__name__}, {tool}"):
+                    result = piped(f'{tool} <"$0" | tee "$0.packed"', core)
+                    self.assertEqual((result.stdout, result.stderr), (expected, ""))
+                    self.assertEqual(stack("--raw", "--core", f"{core}.packed").stdout, expected)
+
+    def test_a_cut_gives_one_warning_and_the_stacks_before_it(self):
+        _, core = core_of_a_copy("cut")
+        for tool in self.TOOLS:
+            result = piped(f'{tool} <"$0" | head -c -3', core)
+            self.assertRegex(result.stderr, r"\A.*cut short or damaged.*\n\Z")
+            self.assertIn("#03", result.stdout)
+
+    def test_input_that_never_ends_is_not_followed(self):
+        _, core = core_of_a_copy("endless")
+        self.assertIn("#03", piped('cat "$0" /dev/zero', core).stdout)
+        self.assertIn("not a core file", piped("yes | zstd", core, status=1).stderr)
+
+    def test_no_room_is_an_error_that_names_the_folder(self):
+        _, core = core_of_a_copy("no-room")
+        result = piped(f'export TMPDIR={WORK}; ulimit -f 8; zstd <"$0"', core, status=1)
+        self.assertIn(f"cannot unpack it in {WORK}: File too large; set TMPDIR", result.stderr)
+        self.assertEqual(list(WORK.glob("unspool-core-*")), [])
+
+    def test_memory_does_not_grow_with_the_core(self):
+        with started(subject(), "large", 256) as child:
+            core = crash_core(child)
+        run("zstd", "-q", "--rm", core)
+        self.assertLess(peak_kib(UNSPOOL, "stack", "--raw", "--core", f"{core}.zst"), 24 << 10)
 
 
 unittest.main()

@@ -22,8 +22,8 @@ WORK = Path(_scratch.name).resolve()
 os.environ.pop("DEBUGINFOD_URLS", None)
 
 
-def run(*command, status=0, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60,
+def run(*command, status=0, timeout=60, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout,
                             errors="replace", **options)
     assert status in (None, result.returncode), f"{command}: {result.returncode}: {result.stderr}"
     return result
@@ -116,7 +116,8 @@ def started(*command, settle=True):
     with subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           cwd=WORK, bufsize=0, preexec_fn=allow_inspection) as child:
         try:
-            assert child.stdout.readline(), f"{command} did not start"
+            child.first_line = child.stdout.readline()
+            assert child.first_line, f"{command} did not start"
             if settle:
                 wait_for_rest(child.pid)
             yield child
@@ -154,7 +155,7 @@ def threads(*arguments):
 
 
 def physical(thread):
-    return [frame for frame in thread["frames"] if not frame.get("inlined")]
+    return [frame for frame in thread["frames"] if "pc" in frame and not frame.get("inlined")]
 
 
 def functions(thread):

@@ -5,7 +5,9 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 import unittest
+from pathlib import Path
 
 from harness import *
 
@@ -72,7 +74,7 @@ class Frames(unittest.TestCase):
         groups = [re.findall(r"\d+", line) for line in text.splitlines() if line.startswith("Thread")]
         self.assertEqual(list(map(len, groups)), [1, 4, 4])
         self.assertEqual(sorted(sum(groups, [])), tids)
-        self.assertTrue(text.startswith(f"Thread {child.pid} (subject):\n#00: ???[/"), text)
+        self.assertRegex(text, rf"^(module /.* \(BuildId: \w+\)\n)+Thread {child.pid} \(subject\):\n#00: \?\?\?\[/")
 
     def test_one_thread_can_be_chosen(self):
         with started(subject(), "park", 3) as child:
@@ -109,6 +111,61 @@ class Files(unittest.TestCase):
                 self.expect_plugin(child.pid)
                 shutil.copy(other, path)
                 self.assertIn("plugin_inner", stack(child.pid).stdout)
+
+    def expect_nothing_from_the_copy(self, path, *target):
+        result = stack("--json", *target)
+        self.assertIn("copied over", result.stderr)
+        [thread] = json.loads(result.stdout)["threads"]
+        at = [frame.get("module") for frame in thread["frames"]].index(str(path))
+        self.assertFalse({"function", "build_id"} & set(thread["frames"][at]))
+        self.assertTrue(all(frame.get("doubtful") for frame in thread["frames"][at + 1:]), thread)
+        self.assertFalse(thread["complete"])
+
+    def test_a_library_that_has_been_copied_over_gives_no_names_id_or_rules(self):
+        (WORK / "padding.c").write_text('__asm__(".text; .fill 50000");')
+        for flag in "-Wl,--build-id", "-Wl,--build-id=none", "-nostartfiles":
+            for extra in [], [WORK / "padding.c"]:
+                other = plugin(f"next{len(extra)}{flag}", flag, *extra, function="plugin_other", frame=512)
+                path = Path(shutil.copy(plugin("plugin" + flag, flag), WORK / "used.so"))
+                with self.subTest((flag, extra)), started(subject(), "plugin", path) as child:
+                    # The start of a process is known only to a tick of the clock.
+                    begun = time.time()
+                    while path.stat().st_ctime < begun + 0.02:
+                        path.touch()
+                    self.expect_plugin(child.pid)
+                    shutil.copy2(other, path)
+                    self.expect_nothing_from_the_copy(path, child.pid)
+                    if not extra:
+                        self.expect_nothing_from_the_copy(path, "--core", crash_core(child))
+
+    def test_nor_to_a_child_that_was_forked_afterwards(self):
+        path = Path(shutil.copy(plugin("p.so"), WORK / "inherited.so"))
+        other = plugin("other.so", function="plugin_other", frame=512)
+        (WORK / "forker.c").write_text(r"""#include <dlfcn.h>
+            #include <signal.h>
+            #include <stdio.h>
+            #include <stdlib.h>
+            #include <sys/prctl.h>
+            #include <unistd.h>
+            static char **words;
+            static void upgrade_and_fork(void) {
+                if (system(words[2]) == 0 && fork() == 0 && !prctl(PR_SET_PDEATHSIG, SIGKILL))
+                    dprintf(1, "%d\n", getpid());
+                pause();
+            }
+            int main(int count, char **given) {
+                words = given;
+                ((void (*)(void (*)(void)))dlsym(dlopen(words[1], RTLD_NOW), "plugin_call"))(upgrade_and_fork);
+            }""")
+        # The pauses set the three moments more than a tick apart.
+        command = [build("forker", WORK / "forker.c"), path, f"sleep 0.03; cp {other} {path}; sleep 0.03"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
+            try:
+                child = int(parent.stdout.readline())
+                wait_for_rest(child, "S")
+                self.expect_nothing_from_the_copy(path, child)
+            finally:
+                parent.kill()
 
     def test_names_that_the_list_of_mappings_leaves_in_doubt(self):
         for name in "new\nline.so", "new\\012line.so", "not (deleted)":
@@ -250,13 +307,21 @@ class NoHarm(unittest.TestCase):
             self.assertEqual(child.stdout.readline(), b"ready\n")
             self.expect_free(child, "S")
 
+    def test_a_parent_in_vfork_shows_its_callers(self):
+        with started(subject(), "vfork", settle=False) as child:
+            wait_until(lambda: states(child.pid) == {"D"})
+            parent, = threads(child.pid)
+            child.stdin.write(b".")
+            self.assertEqual(functions(parent)[1:3], ["in_vfork", "main"])
+            self.assertEqual(parent["stop"], OUTERMOST)
+
     def test_a_thread_that_is_slow_to_stop_is_not_called_uninterruptible(self):
         """The second call, which would interrupt it, is swallowed."""
         with started(subject(), "deep", 0) as child:
             result = run("strace", "-fqq", "-o", os.devnull, "-e", "trace=ptrace", "-e",
                          "inject=ptrace:retval=0:when=2", UNSPOOL, "stack", child.pid)
             self.expect_free(child, "S")
-        self.assertEqual(result.stdout, f"Thread {child.pid} (subject):\n(stopped: thread did not stop)\n")
+        self.assertEqual(result.stdout, f"Thread {child.pid} (subject):\n... the walk stopped: thread did not stop\n")
 
     def test_threads_that_come_and_go(self):
         with started(subject(), "churn", settle=False) as child:

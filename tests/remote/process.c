@@ -2,6 +2,7 @@
 #include "remote/tracee.h"
 #include "unspool/cfi_builder.h"
 #include "unspool/jit.h"
+#include "walk/cursor.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -88,6 +89,27 @@ static void reads_outside_a_walk_are_fresh(void **state)
     unspool_space_close(space);
 }
 
+static void an_argument_does_not_make_reads_stale(void **state)
+{
+    (void)state;
+    int id = tracee_start(stop_forever);
+    unspool_space *space = open_process(id);
+    for (uint64_t expected = 7; expected < 10; expected++) {
+        const unspool_register start[] = {{UNSPOOL_REGISTER_PC, 1}, {UNSPOOL_REGISTER_SP, 1}};
+        unspool_cursor cursor;
+        assert_int_equal(unspool_cursor_init_registers(&cursor, space, start, 2, 0), 0);
+        unspool_cursor_set_argument(&cursor, &id);
+        struct memory *memory = &cursor_of(&cursor)->memory;
+        void *outer = memory_enter(memory);
+        uint64_t value;
+        assert_int_equal(memory_load(memory, (uintptr_t)&word, sizeof word, &value), 0);
+        memory_leave(memory, outer);
+        assert_int_equal(value, expected);
+        tracee_continue(id);
+    }
+    unspool_space_close(space);
+}
+
 static void call_plugins(void)
 {
     tracee_stop();
@@ -105,6 +127,8 @@ static void descend_into_plugins(void)
 
 static void expect_each_plugin(const char *const paths[2])
 {
+    /* Without them the child would call a null pointer, and be walked from there. */
+    assert_true(access(paths[0], R_OK) == 0 && access(paths[1], R_OK) == 0);
     plugins = paths;
     int id = tracee_start(descend_into_plugins);
     unspool_space *space = open_process(id);
@@ -130,6 +154,14 @@ static void it_is_noticed_with_no_build_id(void **state)
 {
     (void)state;
     static const char *const paths[] = {"tests/remote/inner-none.so", "tests/remote/other-none.so"};
+    expect_each_plugin(paths);
+}
+
+static void it_is_noticed_with_the_same_build_id(void **state)
+{
+    (void)state;
+    static const char *const paths[] = {"tests/remote/inner-0x1234abcd.so",
+                                        "tests/remote/other-0x1234abcd.so"};
     expect_each_plugin(paths);
 }
 
@@ -333,7 +365,7 @@ static void other_spaces_are_refused(void **state)
     unspool_space_close(space);
     space = unspool_space_local();
     assert_int_equal(unspool_space_add_mapping(space, &mapping), UNSPOOL_ERROR_INVALID_ARGUMENT);
-    assert_int_equal(unspool_threads_open(space, NULL, &threads), UNSPOOL_ERROR_INVALID_ARGUMENT);
+    assert_int_equal(unspool_threads_open(NULL, NULL, &threads), UNSPOOL_ERROR_INVALID_ARGUMENT);
     assert_int_equal(unspool_cursor_init_traced(&cursor, space, 1), UNSPOOL_ERROR_INVALID_ARGUMENT);
 }
 
@@ -342,8 +374,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_tracer_walks_again_with_no_misses, tracee_end),
         cmocka_unit_test_teardown(reads_outside_a_walk_are_fresh, tracee_end),
+        cmocka_unit_test_teardown(an_argument_does_not_make_reads_stale, tracee_end),
         cmocka_unit_test_teardown(a_library_in_anothers_place_is_noticed, tracee_end),
         cmocka_unit_test_teardown(it_is_noticed_with_no_build_id, tracee_end),
+        cmocka_unit_test_teardown(it_is_noticed_with_the_same_build_id, tracee_end),
         cmocka_unit_test_teardown(changes_to_the_registry_are_noticed, tracee_end),
         cmocka_unit_test_teardown(a_tracer_rewrites_a_saved_register, tracee_end),
         cmocka_unit_test_teardown(exec_is_noticed, tracee_end),

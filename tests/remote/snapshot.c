@@ -159,6 +159,73 @@ static void no_rule_outlives_its_mapping(void **state)
     unspool_space_close(space);
 }
 
+static uint64_t misses_of(unspool_space *space)
+{
+    unspool_cache_counters counters;
+    unspool_cache_get_counters(space, &counters);
+    return counters.misses;
+}
+
+static void adding_a_mapping_keeps_the_other_rules(void **state)
+{
+    (void)state;
+    unspool_space *space = open_snapshot();
+    assert_int_equal(walk_copy(space, sample.stack_size), 0);
+    uint64_t misses = misses_of(space);
+    const unspool_mapping code = {.size = sizeof code, .start = 0x1000, .end = 0x3000};
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(unspool_space_add_mapping(space, &code), 0);
+    assert_int_equal(walk_copy(space, sample.stack_size), 0);
+    assert_true(misses > 0);
+    assert_int_equal(misses_of(space), misses);
+    unspool_space_close(space);
+}
+
+/* The same sample, as if its process had been loaded `distance` further on. */
+static size_t walk_moved(unspool_file_set *files, uint64_t distance, uint64_t pcs[static 64])
+{
+    const unspool_space_options options = {.size = sizeof options, .files = files};
+    unspool_space *space;
+    assert_int_equal(unspool_space_open_snapshot(sample.arch, &options, &space), 0);
+    for (size_t i = 0; i < sample.mapping_count; i++) {
+        unspool_mapping mapping = sample.mappings[i];
+        mapping.start += distance;
+        mapping.end += distance;
+        assert_int_equal(unspool_space_add_mapping(space, &mapping), 0);
+    }
+    static uintptr_t stack[sizeof sample.stack / sizeof(uintptr_t)];
+    memcpy(stack, sample.stack, sample.stack_size);
+    for (size_t i = 0; i < sample.stack_size / sizeof *stack; i++)
+        stack[i] += mapping_at(stack[i]) ? distance : 0;
+    unspool_cursor cursor = cursor_on_copy(space, sample.stack_size);
+    unspool_cursor_set_stack(&cursor, sample.sp, stack, sample.stack_size);
+    unspool_cursor_set_register(&cursor, UNSPOOL_REGISTER_PC,
+                                unspool_cursor_pc(&cursor) + distance);
+    size_t count = 0;
+    int result;
+    do
+        pcs[count++] = unspool_cursor_pc(&cursor) - distance;
+    while ((result = unspool_step(&cursor)) > 0 && count < 64);
+    assert_int_equal(result, 0);
+    assert_int_equal(misses_of(space) == 0, files != NULL);
+    unspool_space_close(space);
+    return count;
+}
+
+static void spaces_share_files_that_they_load_at_different_addresses(void **state)
+{
+    (void)state;
+    uint64_t alone[64], shared[64];
+    size_t count = walk_moved(NULL, 0, alone);
+    unspool_file_set *files;
+    assert_int_equal(unspool_file_set_open(&files), 0);
+    for (uint64_t distance = 0; distance < 0x30000; distance += 0x10000) {
+        assert_int_equal(walk_moved(files, distance, shared), count);
+        assert_memory_equal(shared, alone, count * sizeof *alone);
+    }
+    unspool_file_set_close(files);
+}
+
 static void a_file_is_checked_by_build_id(void **state)
 {
     (void)state;
@@ -217,7 +284,7 @@ static void bad_mappings_are_refused(void **state)
     assert_int_equal(unspool_cursor_init_user_registers(&cursor, space, sample.registers, 8),
                      UNSPOOL_ERROR_INVALID_ARGUMENT);
     unspool_space_close(space);
-    assert_int_equal(unspool_space_open_snapshot((unspool_arch)EM_PPC64, NULL, &space),
+    assert_int_equal(unspool_space_open_snapshot((unspool_arch)EM_SPARCV9, NULL, &space),
                      UNSPOOL_ERROR_UNSUPPORTED_MACHINE);
 }
 
@@ -305,6 +372,8 @@ int main(void)
         cmocka_unit_test(a_snapshot_gives_the_recorded_frames),
         cmocka_unit_test(running_off_the_copy_has_its_own_reason),
         cmocka_unit_test(no_rule_outlives_its_mapping),
+        cmocka_unit_test(adding_a_mapping_keeps_the_other_rules),
+        cmocka_unit_test(spaces_share_files_that_they_load_at_different_addresses),
         cmocka_unit_test(a_file_is_checked_by_build_id),
         cmocka_unit_test(the_vdso_can_be_given_as_an_image),
         cmocka_unit_test(bad_mappings_are_refused),

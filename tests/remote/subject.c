@@ -132,6 +132,17 @@ static int wait_for_input(void *unused)
     return (int)read(STDIN_FILENO, &byte, 1);
 }
 
+/* Its table needs the frame pointer, which /proc does not show. */
+static __attribute__((noinline)) void in_vfork(void)
+{
+    void *volatile frame = __builtin_frame_address(0);
+    /* NOLINTBEGIN(clang-analyzer-*) */
+    if (vfork() == 0)
+        _exit(wait_for_input(frame) < 0);
+    /* NOLINTEND(clang-analyzer-*) */
+    wait(NULL);
+}
+
 /* A parent sleeps uninterruptibly until the child of its vfork has gone. */
 static void uninterruptible(void)
 {
@@ -214,6 +225,44 @@ static void call_plugin(const char *path, void (*callback)(void))
 static void plugin(void)
 {
     call_plugin(arguments[2], rest);
+}
+
+typedef void plugin_function(void (*)(void));
+
+/* Maps the library at `start` in a file, as Android's loader does. Its entry is its function. */
+static plugin_function *load_member(int archive, off_t start)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *base = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segments[16];
+    if (pread(archive, &header, sizeof header, start) < 0 ||
+        pread(archive, segments, sizeof segments, start + (off_t)header.e_phoff) < 0)
+        abort();
+    for (const ElfW(Phdr) *load = segments; load < segments + header.e_phnum; load++) {
+        size_t slack = load->p_vaddr % page;
+        if (load->p_type == PT_LOAD &&
+            mmap(base + load->p_vaddr - slack, load->p_filesz + slack,
+                 PROT_READ | (load->p_flags & PF_X ? PROT_EXEC : 0), MAP_PRIVATE | MAP_FIXED,
+                 archive, start + (off_t)(load->p_offset - slack)) == MAP_FAILED)
+            abort();
+    }
+    return (plugin_function *)(base + header.e_entry);
+}
+
+static plugin_function *second_member;
+
+static void call_second_member(void)
+{
+    second_member(rest);
+}
+
+/* Takes the offsets of two libraries, and the archive. */
+static void plugins_in_archive(void)
+{
+    int archive = open(arguments[4], O_RDONLY);
+    second_member = load_member(archive, strtol(arguments[3], NULL, 10));
+    load_member(archive, number())(call_second_member);
 }
 
 /* Cuts the gap that follows a small library's own segments into so many mappings. */
@@ -317,11 +366,13 @@ int main(int argc, char **argv)
         {"alternate-stack", alternate_stack},
         {"main-exits", main_thread_exits},
         {"uninterruptible", uninterruptible},
+        {"vfork", in_vfork},
         {"churn", churn},
         {"exec", exec_forever},
         {"signals", signals},
         {"plugin", plugin},
         {"split-gap", plugin_with_split_gap},
+        {"archive", plugins_in_archive},
         {"chroot", plugin_in_chroot},
         {"undumpable", undumpable},
         {"swap", swap_plugins},

@@ -16,7 +16,8 @@ PRELUDE = "#define UNSPOOL_NO_USDT\n" + "".join(f'#include "{header}"\n' for hea
 
 
 def clang(target, text, *options):
-    return run("clang", f"--target={target}", f"-I{INCLUDE}", "-x", "c", *options, "-", input=text)
+    return run("clang", f"--target={target}", "-ffreestanding", f"-I{INCLUDE}", "-x", "c", *options,
+               "-", input=text)
 
 
 def declarations():

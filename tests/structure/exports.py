@@ -15,7 +15,7 @@ def problems():
     yield from (f"{name} is declared, but not exported" for name in declared - exported)
 
     for name in symbols(BUILD / "static/libunspool.a", "--extern-only", "--defined-only"):
-        if not name.startswith(("unspool_", "__x86.get_pc_thunk.")):
+        if not name.startswith(("unspool_", "__x86.get_pc_thunk.", "_.stapsdt.base")):
             yield f"libunspool.a defines {name}"
 
     for path in SHARED, BUILD / "unspool":

@@ -23,4 +23,3 @@ for name in $(nm -D --defined-only "$BUILDDIR/.libs/libunspool.so" | sed -n 's/.
     grep -A 2 '^.SH SIGNAL SAFETY' "$BUILDDIR/man3/$name.3" | grep -qi 'async.-signal.-safe' ||
         fail "$name.3 does not say whether it is signal-safe"
 done
-expect_equal "$(groff -man -ww -z -Tutf8 "$BUILDDIR"/man3/*.3 2>&1)" ""

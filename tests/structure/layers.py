@@ -1,13 +1,15 @@
-"""Each folder includes and calls only those before it, the command uses only the public API, and
+"""Each folder includes and calls only those before it, the command uses only the public API and
+the lowest layers, no circle of includes joins two folders, each local.mk lists its own files, and
 nothing in src/ asks which CPU it is compiled for."""
 import re
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from project import BUILD, SOURCE, finish, make_variable, symbols
 
-LAYERS = ("arch base elf cfi cache space walk local remote compress symbol trace runtime eh compat "
-          "cli").split()
-CPU_MACRO = re.compile(r"\b__(x86_64|amd64|i386|aarch64|arm|thumb|riscv|ARM_|AVX|SSE|I?LP\d\d)\w*")
+LAYERS = re.findall(r"^include (?:src/|(?=arch/))(\w+)/local.mk", (SOURCE / "Makefile.am").read_text(), re.M)
+CPU_MACRO = re.compile(r"\b__(x86_64|amd64|i386|aarch64|arm|thumb|riscv|powerpc|s390|ARM_|AVX|SSE|I?LP\d\d)\w*")
 
 
 def layer_of(path):
@@ -19,7 +21,7 @@ def layer_of(path):
 
 def may_use(user, used):
     if user == "cli":
-        return used == "cli"
+        return used in ("cli", "preload", "base", "os", "compress", "elf")
     return LAYERS.index(used) <= LAYERS.index(user)
 
 
@@ -36,6 +38,26 @@ def source_problems():
             yield f"{name} tests {macro[0]}; that belongs in arch/"
 
 
+def circle_problems():
+    """The layers order the top folders. This holds their subfolders too."""
+    uses = defaultdict(set)
+    for path in (SOURCE / "src").rglob("*.[ch]"):
+        folder = path.parent.relative_to(SOURCE / "src")
+        uses[folder] |= {Path(name).parent for name in re.findall(r'^#include "(.*)"', path.read_text(), re.M)
+                         if (SOURCE / "src" / name).exists()} - {folder}
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as circle:
+        yield "a circle of includes joins " + ", ".join(map(str, circle.args[1][1:]))
+
+
+def fragment_problems():
+    for path in (SOURCE / "src").glob("*/**/*.[ch]"):
+        name, fragment = path.relative_to(SOURCE), path.with_name("local.mk")
+        if not fragment.exists() or str(name) not in fragment.read_text().split():
+            yield f"{name} is not listed in the local.mk beside it"
+
+
 def link_problems():
     objects = [Path(name) for name in make_variable("libinternal_la_OBJECTS")]
     files = {name: BUILD / name.parent / ".libs" / f"{name.stem}.o" for name in objects}
@@ -49,10 +71,9 @@ def link_problems():
     for name, file in files.items():
         # The entry stubs exist to capture registers for the local space.
         user = "local" if name.stem.endswith("entry") and name.parts[0] == "arch" else layer_of(name)
-        # A weak reference is a hook that a later layer may fill, and links none of that layer.
-        for symbol in sorted(symbols(file, "--undefined-only", weak=False) & home.keys()):
+        for symbol in sorted(symbols(file, "--undefined-only") & home.keys()):
             if not may_use(user, home[symbol]) and not (user == "cli" and "unspool_" in symbol):
                 yield f"{name} uses {symbol}, which is in {home[symbol]}"
 
 
-finish([*source_problems(), *link_problems()])
+finish([*source_problems(), *circle_problems(), *fragment_problems(), *link_problems()])

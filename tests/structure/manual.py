@@ -14,8 +14,8 @@ def anchors(page):
 
 
 def problems():
-    code = [*HEADERS, *SOURCE.glob("src/**/*.[ch]"), *SOURCE.glob("tests/ports/matrix"),
-            SOURCE / "Makefile.am"]
+    code = [*HEADERS, *SOURCE.glob("src/**/*.[ch]"), *SOURCE.glob("tests/arch/matrix"),
+            SOURCE / "Makefile.am", SOURCE / "build-aux/amalgamate.py"]
     known = set(re.findall(r"\w+", "".join(path.read_text() for path in code)))
     installed = make_variable("dist_doc_DATA")
     listed = README.read_text().partition("## Manual")[2]

@@ -9,13 +9,17 @@ ALLOWED = {
     # On POSIX's list, in signal-safety(7).
     "memchr", "memcmp", "memcpy", "memmove", "memset", "strchr", "strcmp", "strcpy", "strcspn",
     "strlen", "strncmp", "strnlen", "strrchr", "strspn", "strstr", "pthread_self",
-    "clock_gettime", "fstat64", "stat64", "__errno_location",
+    "clock_gettime", "fstatat64", "geteuid", "sigaction", "sigfillset",
+    "__errno_location",
+    # A bare system call.
+    "clone",
     # Documented as safe by glibc.
     "_dl_find_object", "getauxval", "memrchr",
     # Data, and what the compiler adds.
-    "_r_debug", "environ", "__environ", "_DYNAMIC", "__stack_chk_fail", "__stack_chk_guard",
+    "_r_debug", "__libc_single_threaded", "environ", "__environ", "_DYNAMIC",
+    "_dl_ns", "_dl_load_adds", "__stack_chk_fail", "__stack_chk_guard",
 }
-ALLOWED_IN_A_CRASH = {"sigaction", "sigfillset", "clone"}
+ALLOWED_IN_A_CRASH = {"__sigsetjmp", "siglongjmp", "__longjmp_chk", "stderr"}
 
 
 def imports(archive, functions):

@@ -101,7 +101,7 @@ static void check_frame(unspool_cursor *cursor, const struct expected_frame *wan
              unspool_method_name(want->method));
     if (want->interrupted) {
         CHECK(frame.interrupted);
-        CHECK_EQUAL(frame.lookup_address, code_address(want->pc));
+        CHECK_EQUAL(frame.lookup_address, code_address(want->pc) - want->is_past_fault);
     }
     if (want->name)
         check_name(&frame, want->name);

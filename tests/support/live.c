@@ -57,7 +57,7 @@ const char *live_plugin_path(int number)
     static char path[PATH_MAX];
     const char *slash = strrchr(program, '/');
     int folder = slash ? (int)(slash + 1 - program) : 0;
-    snprintf(path, sizeof path, "%.*s.libs/plugin%d.so", folder, program, number);
+    snprintf(path, sizeof path, "%.*s../support/.libs/plugin%d.so", folder, program, number);
     return path;
 }
 

@@ -56,7 +56,8 @@ _Noreturn void live_pass(void);
 /* Installs an SA_SIGINFO handler that may nest, with more `flags`. */
 void live_handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags);
 
-/* The path of the plug-in built from tests/live/plugin.c with this number, in a static buffer. */
+/* The path of the plug-in built from tests/support/plugin.c with this number, in a static buffer.
+ */
 const char *live_plugin_path(int number);
 
 /* The next number of a sequence that depends on the first `*state` alone. */
@@ -69,6 +70,7 @@ struct expected_frame {
     unspool_method method;
     bool check_method;
     bool interrupted;
+    bool is_past_fault; /* The CPU has left the pc after the instruction that was at fault. */
     void (*inspect)(unspool_cursor *cursor); /* May be NULL. */
 };
 

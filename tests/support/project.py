@@ -40,6 +40,23 @@ def exports():
             for header in HEADERS for comment, name in declaration.findall(header.read_text())}
 
 
+def documented_limits():
+    """Maps the constant in each row of doc/limits.md to the bound that the row states."""
+    units = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+    rows = re.findall(r"^\|[^|]*\| ([\d,]+) ?(\w*) \| `(\w+)` \|",
+                      (SOURCE / "doc/limits.md").read_text(), re.M)
+    return {name: int(number.replace(",", "")) * units[unit] for number, unit, name in rows}
+
+
+def limit(name):
+    """The bound that the manual states, for a test to build its input from."""
+    return documented_limits()[name]
+
+
+# Ends a refusal that has turned into a long computation. `make bench-limits` sets it to 1.
+CPU_SECONDS = int(os.environ.get("LIMIT_CPU_SECONDS", 30))
+
+
 def finish(problems):
     problems = list(problems)
     print(*problems, sep="\n")

@@ -30,6 +30,7 @@ static atomic_long mappings_until_failure;
 
 void *__real_pages_map(size_t size);
 void *__real_pages_map_file(int descriptor, size_t size);
+void *__real_pages_map_file_to_write(int descriptor, size_t size);
 void __real_pages_unmap(void *pages, size_t size);
 
 void *__wrap_pages_map(size_t size)
@@ -42,6 +43,14 @@ void *__wrap_pages_map(size_t size)
 void *__wrap_pages_map_file(int descriptor, size_t size)
 {
     void *pages = --mappings_until_failure == 0 ? NULL : __real_pages_map_file(descriptor, size);
+    mapped_bytes += pages ? (long)size : 0;
+    return pages;
+}
+
+void *__wrap_pages_map_file_to_write(int descriptor, size_t size)
+{
+    void *pages =
+        --mappings_until_failure == 0 ? NULL : __real_pages_map_file_to_write(descriptor, size);
     mapped_bytes += pages ? (long)size : 0;
     return pages;
 }

@@ -36,6 +36,7 @@ mkdir -p store/.build-id/12
 objcopy --only-keep-debug whole.so store/.build-id/12/345678.debug
 
 $CC -O2 -g -D_GNU_SOURCE -I"$SRCDIR/include" "$here/api.c" "$BUILDDIR/.libs/libinternal.a" \
-    -Wl,--wrap=pages_map,--wrap=pages_map_file,--wrap=pages_unmap,-z,now \
+    -Wl,--wrap=pages_map,--wrap=pages_map_file,--wrap=pages_map_file_to_write \
+    -Wl,--wrap=pages_unmap,-z,now \
     -lcmocka -pthread -Wl,--no-as-needed -lstdc++ -o api
 ./api

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import oracle
 from harness import UNSPOOL, Case, run, section_extent, symbol_address
+from project import CPU_SECONDS, limit
 
 # A unit with a name and a range, a function likewise, an inlined call likewise, and a function that
 # only refers to another.
@@ -22,7 +23,7 @@ ABBREVIATIONS = """
 
 def limited():
     resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
-    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
 
 def entry(code, name):
@@ -71,7 +72,7 @@ class Damage(Case):
     def test_compressed_sections(self):
         program = self.build("gcc -O2 -g -gz")
         for skip, data, warning in ((0, struct.pack("<I", 9), "not supported"),
-                                    (8, struct.pack("<Q", 1 << 40), "past a limit"),
+                                    (8, struct.pack("<Q", limit("SECTION_DECODED_SIZE_MAX") + 1), "past a limit"),
                                     (8, struct.pack("<Q", 1 << 30), "is damaged"),
                                     (24, b"\xff" * 64, "is damaged")):
             self.check_degrades(self.overwrite(program, ".debug_info", skip, data), "hidden", warning)
@@ -86,23 +87,41 @@ class Damage(Case):
         self.check_degrades(program, "hidden", "more memory")
 
     def test_nesting(self):
-        deep = self.assemble(entry(2, "code") + entry(3, "inlined") * 1000)
-        self.assertEqual(len(self.answers(deep, [symbol_address(deep, "code")])[0]), 1001)
-        self.check_degrades(self.assemble(entry(2, "code") + entry(3, "inlined") * 2000), "code",
+        most = limit("DWARF_NESTING_MAX")
+        deep = self.assemble(entry(2, "code") + entry(3, "inlined") * (most - 4))
+        self.assertEqual(len(self.answers(deep, [symbol_address(deep, "code")])[0]), most - 3)
+        self.check_degrades(self.assemble(entry(2, "code") + entry(3, "inlined") * (most + 1)), "code",
                             "nesting of DIEs is past a limit")
 
     def test_too_many_attributes(self):
-        abbreviation = ".section .debug_abbrev; .byte 6, 0x2e, 0; .rept 300; .byte 0x3f, 0x19; .endr"
+        count = limit("DWARF_ATTRIBUTES_MAX") + 1
+        abbreviation = f".section .debug_abbrev; .byte 6, 0x2e, 0; .rept {count}; .byte 0x3f, 0x19; .endr"
         self.check_degrades(self.assemble(".byte 6", abbreviation), "code", "attributes is past a limit")
 
     def test_a_cycle_of_references(self):
         self.check_degrades(self.assemble("self: .byte 4; .long self - unit; .quad code; .byte 1"),
                             "code", "references is past a limit")
 
+    def test_a_chain_of_references(self):
+        def chain(length):
+            link = ".byte 4; .long . + 13 - unit; .quad {}; .byte 1\n"
+            return self.assemble(link.format("code") + link.format(0) * (length - 1) +
+                                 '.byte 2; .asciz "last"; .quad 0; .byte 1, 0')
+
+        most = limit("DWARF_REFERENCES_MAX")
+        self.assertEqual(self.addr2line("-fe", chain(most - 1), "code").stdout.split()[0], "last")
+        self.check_degrades(chain(most + 1), "code", "references is past a limit")
+
     def test_many_functions_that_share_one_long_list(self):
         crafted = self.assemble(".rept 30000; .byte 5; .long 0; .endr",
                                 ".section .debug_ranges; .rept 30000; .quad 0, 1; .endr; .quad 0, 0")
         self.check_degrades(crafted, "code", "past a limit")
+
+    def test_a_few_functions_may_share_a_list(self):
+        for count, warnings in (limit("DWARF_WORK_PER_BYTE_MAX") // 2, 0), (limit("DWARF_WORK_PER_BYTE_MAX") * 4, 1):
+            crafted = self.assemble(f".rept {count}; .byte 5; .long 0; .endr",
+                                    ".section .debug_ranges; .rept 100000; .quad 0, 1; .endr; .quad 0, 0")
+            self.assertEqual(self.addr2line("-fe", crafted, "code").stderr.count("past a limit"), warnings)
 
     def test_random_damage_never_crashes(self):
         draw = random.Random(1)

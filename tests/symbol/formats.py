@@ -36,6 +36,20 @@ class Formats(Case):
                 self.expect(program)
                 self.check(program)
 
+    def test_big_endian(self):
+        compiler = "s390x-linux-gnu-gcc -O2 -g"
+        self.check_builds(compiler, f"{compiler} -gdwarf-2", f"{compiler} -gdwarf64",
+                          f"{compiler} -gz=zlib", f"{compiler} -gz=zlib-gnu",
+                          "clang -O2 -gdwarf-5 --target=powerpc-linux-gnu -fuse-ld=lld")
+        self.expect(self.build(compiler))
+        run("s390x-linux-gnu-objcopy", "--only-keep-debug", "program", "program.debug")
+        run("s390x-linux-gnu-objcopy", "--remove-section=.note.gnu.build-id", "--strip-all",
+            "--add-gnu-debuglink=program.debug", "program", "stripped")
+        self.check("stripped")
+        for version in 4, 5:
+            self.build(f"{compiler} -gsplit-dwarf -gdwarf-{version}")
+            self.check("program")
+
     def test_versions_and_offset_sizes(self):
         self.check_builds(*(f"gcc -O2 -g -gdwarf-{version}" for version in (2, 3, 4, 5)),
                           *(f"clang -O2 -gdwarf-{version}" for version in (2, 4, 5)),
@@ -164,7 +178,7 @@ class Formats(Case):
                 self.assertIn(self.hidden_chain(), self.answers(plain, range(start, start + 24)))
 
     def test_an_object_that_cannot_be_relocated_keeps_to_its_symbols(self):
-        plain = self.compile("clang -O2 -g --target=powerpc64le-linux-gnu")[-1]
+        plain = self.compile("clang -O2 -g --target=sparcv9-linux-gnu -fintegrated-as")[-1]
         result = self.addr2line("-fi", "-e", plain, "hidden")
         self.assertEqual(result.stdout, "hidden\n??:?\n")
         self.assertIn("not supported", result.stderr)

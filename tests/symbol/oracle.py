@@ -43,8 +43,8 @@ def ours(unspool, path, addresses):
     return chains([unspool, "addr2line", "-afi", "-e", path], addresses)
 
 
-def llvm(path, addresses):
-    command = ["llvm-symbolizer-14", "--output-style=GNU", "--no-demangle", "-a", "-f", "-i"]
+def llvm(path, addresses, version=14):
+    command = [f"llvm-symbolizer-{version}", "--output-style=GNU", "--no-demangle", "-a", "-f", "-i"]
     return chains([*command, f"--obj={path}"], addresses)[0]
 
 

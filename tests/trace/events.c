@@ -2,7 +2,9 @@
 #include "trace/support.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -222,6 +224,73 @@ static void too_deep_a_stack_keeps_its_inner_frames_and_says_so(void **state)
     assert_int_equal(count_events(log, UNSPOOL_EVENT_FRAME), UNSPOOL_TRACE_FRAMES_MAX);
 }
 
+static KEEP void branch(int depth)
+{
+    if (depth == 0) {
+        unspool_trace_message("");
+        return;
+    }
+    branch(depth - 1);
+    __asm__ volatile("");
+    branch(depth - 1);
+    __asm__ volatile("nop");
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+/* Some 390,000 frames, which is more than the log remembers at once. */
+static void every_frame_is_defined_when_the_table_of_frames_fills(void **state)
+{
+    (void)state;
+    static uint64_t defined[400000];
+    size_t count = 0;
+    start_log(UNSPOOL_TRACE_USER, UNSPOOL_TRACE_USER);
+    branch(17);
+    const struct contents *log = stop_and_read_log();
+    assert_int_equal(count_events(log, UNSPOOL_EVENT_MESSAGE), 1 << 17);
+    assert_in_range(count_events(log, UNSPOOL_EVENT_FRAME), 3 << 17, (3 << 17) + 100);
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->events[i].type == UNSPOOL_EVENT_FRAME)
+            defined[count++] = log->events[i].values[0];
+    }
+    qsort(defined, count, sizeof *defined, compare_numbers);
+    for (const unspool_event *event = log->events; event < log->events + log->count; event++) {
+        uint64_t used = event->type == UNSPOOL_EVENT_FRAME ? event->values[1] : event->stack;
+        assert_true(!used || bsearch(&used, defined, count, sizeof used, compare_numbers));
+    }
+}
+
+/* Release 1.0 wrote the log, with every type of event that it could, and read it as the text. */
+static void a_log_of_the_first_release_reads_as_it_did(void **state)
+{
+    (void)state;
+    char expected[512], line[512];
+    snprintf(line, sizeof line, "%s/tests/trace/release_1_0.eventlog", getenv("SRCDIR"));
+    const struct contents *log = read_log(line);
+    assert_true(log->status.ended && log->status.skipped == 0);
+    snprintf(line, sizeof line, "%s/tests/trace/release_1_0.txt", getenv("SRCDIR"));
+    FILE *text = fopen(line, "r");
+    assert_non_null(text);
+    for (const unspool_event *event = log->events; event < log->events + log->count; event++) {
+        char *at = line;
+        at += sprintf(at, "%d %" PRIu32 " %" PRIu32 " %u %" PRIu64 " %" PRIx64 " %d ", event->type,
+                      event->pid, event->tid, event->capability, event->time, event->stack,
+                      event->stop);
+        for (size_t i = 0; i < 8; i++)
+            at += sprintf(at, "%" PRIx64 " ", event->values[i]);
+        for (size_t i = 0; i < event->text_size; i++)
+            *at++ = (char)(event->text[i] >= ' ' && event->text[i] <= '~' ? event->text[i] : '?');
+        memcpy(at, ".\n", sizeof ".\n");
+        assert_non_null(fgets(expected, sizeof expected, text));
+        assert_string_equal(line, expected);
+    }
+    assert_int_equal(fgetc(text), EOF);
+    fclose(text);
+}
+
 static uint64_t interrupted_pc;
 
 static void sample_handler(int number, siginfo_t *info, void *context)
@@ -280,6 +349,8 @@ int main(void)
         TRACE_TEST(bad_declarations_are_refused),
         TRACE_TEST(a_stack_starts_at_its_probe_and_is_stored_once),
         TRACE_TEST(too_deep_a_stack_keeps_its_inner_frames_and_says_so),
+        TRACE_TEST(every_frame_is_defined_when_the_table_of_frames_fills),
+        TRACE_TEST(a_log_of_the_first_release_reads_as_it_did),
         TRACE_TEST(a_sample_starts_at_the_interrupted_instruction),
         TRACE_TEST(the_cache_and_the_modules_are_logged),
     };

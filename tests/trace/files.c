@@ -1,4 +1,5 @@
 /* What becomes of the log's file: names, fork, sharing, kills, full disks and damage. */
+#include "base/path.h"
 #include "trace/support.h"
 
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trace/sink.h"
+#include "trace/log/sink.h"
 
 static const char *name_with_pid(int pid, const char *ending)
 {
@@ -40,7 +41,7 @@ static void a_log_never_replaces_another(void **state)
     assert_only_message("log", "first");
     assert_only_message(name_with_pid(getpid(), ""), "second");
     assert_only_message(name_with_pid(getpid(), ".2"), "third");
-    assert_string_equal(basename(unspool_trace_path()), name_with_pid(getpid(), ".2"));
+    assert_string_equal(path_last_name(unspool_trace_path()), name_with_pid(getpid(), ".2"));
 }
 
 static void a_path_may_hold_the_pid_and_may_be_refused(void **state)
@@ -121,6 +122,60 @@ static void a_reused_descriptor_is_left_alone(void **state)
     assert_int_equal(stat("own", &own), 0);
     assert_int_equal(own.st_size, 0);
     assert_only_message("log", "safe");
+}
+
+/* File systems such as ext4 give a new file the inode that was freed last. */
+static void replace_log_by_data(void)
+{
+    start_log(UNSPOOL_TRACE_USER, 0);
+    for (int descriptor = 3; descriptor < 1024; descriptor++)
+        close(descriptor);
+    struct stat log, data;
+    stat("log", &log);
+    unlink("log");
+    int file = open("data", O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, 0600);
+    for (int descriptor = file + 1; descriptor < 1024; descriptor++)
+        dup2(file, descriptor);
+    unspool_trace_message("an event");
+    unspool_trace_stop();
+    _exit(fstat(900, &data) != 0 || data.st_ino == log.st_ino || data.st_size != 0);
+}
+
+static void a_deleted_logs_inode_cannot_pass_to_another_file(void **state)
+{
+    (void)state;
+    int status;
+    run_child(replace_log_by_data, &status);
+    assert_int_equal(status, 0);
+}
+
+static void read_own_log_under_its_number(void)
+{
+    start_log(UNSPOOL_TRACE_USER, 0);
+    int reader = dup2(open("log", O_RDONLY), 900);
+    unspool_trace_message("kept");
+    _exit(unspool_trace_stop() != 0 || fcntl(reader, F_GETFD) < 0);
+}
+
+static void the_programs_own_descriptor_of_the_log_is_left_open(void **state)
+{
+    (void)state;
+    int status;
+    run_child(read_own_log_under_its_number, &status);
+    assert_int_equal(status, 0);
+    assert_only_message("log", "kept");
+}
+
+static void a_log_is_for_its_owner_alone(void **state)
+{
+    (void)state;
+    mode_t mask = umask(0);
+    start_log(UNSPOOL_TRACE_USER, 0);
+    umask(mask);
+    assert_int_equal(unspool_trace_stop(), 0);
+    struct stat status;
+    assert_int_equal(stat("log", &status), 0);
+    assert_int_equal(status.st_mode & 0777, 0600);
 }
 
 static void count_up(uint32_t count)
@@ -279,6 +334,9 @@ int main(void)
         TRACE_TEST(a_child_starts_a_log_of_its_own),
         TRACE_TEST(a_shared_log_takes_children_until_it_stops),
         TRACE_TEST(a_reused_descriptor_is_left_alone),
+        TRACE_TEST(a_deleted_logs_inode_cannot_pass_to_another_file),
+        TRACE_TEST(the_programs_own_descriptor_of_the_log_is_left_open),
+        TRACE_TEST(a_log_is_for_its_owner_alone),
         TRACE_TEST(a_killed_process_leaves_its_whole_blocks),
         TRACE_TEST(an_event_writes_out_the_buffers_once_a_second_has_passed),
         TRACE_TEST(a_full_disk_cuts_the_log_and_spares_the_program),

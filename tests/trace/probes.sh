@@ -29,14 +29,14 @@ done
 expect_match "$("$UNSPOOL" report -f chrome shared.eventlog)" \
     '"name":"collect".*"generation":2,"bytes":4096,"stack":\[.*"main"'
 
-# The header still declares each type of version 1 as that version did.
+# The header still declares each type of version 1 as that version did, but for what frames gained.
 /usr/bin/python3 -B - <<END
 import sys
 sys.path.insert(0, "$SRCDIR/tests/trace")
 from eventlog import TYPES, type_record
 log = open("shared.eventlog", "rb").read()
 for name, layout in TYPES.items():
-    assert name == "origin" or type_record(*layout) in log, name
+    assert name in ("origin", "frame") or type_record(*layout) in log, name
 END
 
 SECRET=hunter2 UNSPOOL_TRACE=environment UNSPOOL_TRACE_FILE=chosen ./shared

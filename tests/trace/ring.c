@@ -92,7 +92,7 @@ static void lines_name_functions_and_survive_a_label_that_has_gone(void **state)
     unspool_ring_note(memcpy(pages + page, "gone", 5));
     unspool_ring_note("a\033b");
     unspool_ring_note_function((const void *)named_function);
-    munmap(pages + page, page);
+    mprotect(pages + page, page, PROT_NONE); /* An unmapped page could be mapped again. */
 
     char **lines;
     assert_int_equal(unspool_ring_strings(0, &lines), 4);

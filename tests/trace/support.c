@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trace/buffer.h"
+#include "trace/log/buffer.h"
 
 static char scratch[64];
 static struct contents contents;

@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "trace/writer.h"
+#include "trace/log/buffer.h"
 
 #ifndef EVENTS_IN_ALL
 #define EVENTS_IN_ALL 10000000
@@ -137,6 +137,91 @@ static void a_stalled_writer_costs_only_its_own_event(void **state)
     assert_int_equal(log->count, 0);
 }
 
+static sigjmp_buf time_out;
+
+/* Leaves a claim behind, as a handler that jumps out of a probe does. */
+static KEEP void abandon_claim(void)
+{
+    struct writer writer;
+    assert_true(writer_begin(&writer));
+    /* Signals that are blocked could not have run a handler. */
+    if (writer.holder == HOLDER_MASKED)
+        writer_end(&writer);
+}
+
+static size_t count_claimed_buffers(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < WRITER_BUFFERS; i++)
+        count += state_holder(atomic_load(&log_pool.buffers[i].state)) != 0;
+    return count;
+}
+
+static void jump_out(int number)
+{
+    siglongjmp(time_out, number);
+}
+
+static void events_still_arrive_after_many_jumps_out_of_probes(void **state)
+{
+    (void)state;
+    start_log(UNSPOOL_TRACE_THREAD | UNSPOOL_TRACE_USER, 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = jump_out}, NULL);
+    for (volatile int round = 0; round < 8 * WRITER_BUFFERS; round++) {
+        if (sigsetjmp(time_out, 1))
+            continue;
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20}, NULL);
+        for (;;)
+            unspool_trace_message("working");
+    }
+    assert_in_range(count_claimed_buffers(), 0, 1);
+    for (uint32_t i = 0; i < 100; i++)
+        unspool_trace_thread_create(i);
+    assert_int_equal(count_events(stop_and_read_log(), UNSPOOL_EVENT_THREAD_CREATE), 100);
+}
+
+static void a_claim_is_taken_back_once_its_frame_is_reused(void **state)
+{
+    (void)state;
+    start_log(UNSPOOL_TRACE_THREAD, 0);
+    abandon_claim();
+    assert_int_equal(count_claimed_buffers(), 1);
+    abandon_claim();
+    assert_int_equal(count_claimed_buffers(), 0);
+    assert_int_equal(stop_and_read_log()->status.dropped, 1);
+}
+
+static void *abandon_claim_and_idle(void *barrier)
+{
+    unspool_trace_thread_create(0);
+    abandon_claim();
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+static void threads_that_abandon_claims_neither_stop_the_log_nor_outlast_it(void **state)
+{
+    (void)state;
+    pthread_t threads[WRITER_BUFFERS + 10];
+    const size_t count = sizeof threads / sizeof *threads;
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, count + 1);
+    start_log(UNSPOOL_TRACE_THREAD, 0);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, abandon_claim_and_idle, &barrier), 0);
+    pthread_barrier_wait(&barrier);
+    assert_int_equal(count_claimed_buffers(), WRITER_OPEN_BUFFERS);
+    unspool_trace_thread_create(1);
+    pthread_barrier_wait(&barrier);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    /* A join returns a moment before the kernel forgets the thread. */
+    while (count_claimed_buffers() > 0)
+        unspool_trace_flush();
+    assert_int_equal(count_events(stop_and_read_log(), UNSPOOL_EVENT_THREAD_CREATE), count + 1);
+}
+
 /* A log is stopped once it has the first number of messages. The second bounds it, in case the
  * thread that stops it is held up. */
 enum {
@@ -232,8 +317,11 @@ int main(void)
         TRACE_TEST(each_event_of_threads_and_handlers_is_read_or_counted),
         TRACE_TEST(events_are_dropped_and_counted_when_no_buffer_is_free),
         TRACE_TEST(a_stalled_writer_costs_only_its_own_event),
+        TRACE_TEST(a_claim_is_taken_back_once_its_frame_is_reused),
+        TRACE_TEST(threads_that_abandon_claims_neither_stop_the_log_nor_outlast_it),
         TRACE_TEST(logs_start_and_stop_while_others_write),
         TRACE_TEST(a_handler_may_end_the_log_under_its_own_thread),
+        TRACE_TEST(events_still_arrive_after_many_jumps_out_of_probes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

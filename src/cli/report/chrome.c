@@ -1,7 +1,8 @@
 /* The Trace Event JSON that Perfetto and other viewers show. A thread's samples become nested
  * slices, each lasting while its call stays on the stack. */
-#include "cli/cli.h"
-#include "cli/report/profile.h"
+#include "base/number.h"
+#include "cli/report/progress.h"
+#include "cli/report/views.h"
 #include "unspool/probe.h"
 
 #include <inttypes.h>
@@ -21,21 +22,33 @@ struct place {
 
 /* A call that is still on its thread's stack. */
 struct slice {
-    uint32_t node;
+    const struct node *node;
     uint64_t start;
 };
 
 struct track {
-    struct place end;         /* How far the open slices are known to last. */
-    ARRAY(struct slice) open; /* Outermost first. */
+    struct place end;             /* How far the open slices are known to last. */
+    VECTOR_OF(struct slice) open; /* Outermost first. */
+};
+
+/* A runtime's thread starts or stops running on a capability. */
+struct turn {
+    struct place place;
+    size_t sequence;
+    uint64_t thread;
+    bool is_start;
 };
 
 struct timeline {
     FILE *out;
-    const struct profile *profile;
+    struct profile *profile;
     const char *separator;
-    ARRAY(struct track) tracks;
-    struct table track_numbers;
+    struct tree_builder builder;
+    struct node root;
+    VECTOR_OF(struct track *) tracks;
+    struct map threads;   /* The tracks, by pid and tid. */
+    struct map arguments; /* The processes that have been named by theirs. */
+    VECTOR_OF(struct turn) turns;
 };
 
 /* Writes an event but for its closing brace. Some viewers insist on a category and a name. */
@@ -61,107 +74,90 @@ static void put_name(struct timeline *timeline, const struct place *where, const
     fputs("}}", timeline->out);
 }
 
-static const char *node_name(const struct profile *profile, uint32_t node)
-{
-    return profile_string(profile, node_function(profile, &profile->nodes.items[node])->name);
-}
-
 /* A slice is one event, because viewers differ in how they pair ends with beginnings at the same
  * time. It is in whole microseconds, so that no rounding of theirs makes it outlast its caller. */
-static void put_slice(struct timeline *timeline, const struct place *end, const struct slice *slice)
+static void put_slice(struct timeline *timeline, uint64_t start, const struct place *end,
+                      const char *category, const char *name)
 {
-    const struct profile *profile = timeline->profile;
-    const struct place start = {end->pid, end->tid, slice->start / 1000 * 1000};
-    put_start(timeline, 'X', &start,
-              profile->nodes.items[slice->node].is_inlined ? "inlined" : "frame",
-              node_name(profile, slice->node));
-    fprintf(timeline->out, ",\"dur\":%" PRIu64 "}", (end->time - start.time) / 1000);
+    const struct place begin = {end->pid, end->tid, start / 1000 * 1000};
+    put_start(timeline, 'X', &begin, category, name);
+    fprintf(timeline->out, ",\"dur\":%" PRIu64 "}", (end->time - begin.time) / 1000);
 }
 
-static bool track_has_open(const struct track *track, uint32_t node, uint32_t depth)
+static bool track_has_open(const struct track *track, const struct node *node)
 {
-    return depth <= track->open.count && track->open.items[depth - 1].node == node;
+    return node->depth <= track->open.count && track->open.items[node->depth - 1].node == node;
 }
 
 /* Ends and begins slices at the track's end, until those of `target` are the ones open. */
-static void track_move(struct timeline *timeline, struct track *track, uint32_t target)
+static void track_move(struct timeline *timeline, struct track *track, const struct node *target)
 {
-    const struct node *nodes = timeline->profile->nodes.items;
-    uint32_t kept = target;
-    while (kept && !track_has_open(track, kept, nodes[kept].depth))
-        kept = nodes[kept].parent;
+    const struct node *kept = target;
+    while (kept->parent && !track_has_open(track, kept))
+        kept = kept->parent;
     /* Of slices with the same times, viewers take the first for the outermost. */
-    for (uint32_t i = nodes[kept].depth; i < track->open.count; i++)
-        put_slice(timeline, &track->end, &track->open.items[i]);
-    for (track->open.count = nodes[kept].depth; track->open.count < nodes[target].depth;)
-        array_add(&track->open)->start = track->end.time;
-    for (; target != kept; target = nodes[target].parent)
-        track->open.items[nodes[target].depth - 1].node = target;
+    for (size_t i = kept->depth; i < track->open.count; i++) {
+        const struct slice *slice = &track->open.items[i];
+        put_slice(timeline, slice->start, &track->end,
+                  slice->node->is_inlined ? "inlined" : "frame", slice->node->function->name);
+    }
+    for (track->open.count = kept->depth; track->open.count < target->depth;)
+        APPEND(timeline->profile, track->open).start = track->end.time;
+    for (; target != kept; target = target->parent)
+        track->open.items[target->depth - 1].node = target;
 }
 
-static uint32_t stack_node(const struct profile *profile, const unspool_event *event)
+static const struct node *stack_node(struct timeline *timeline, const unspool_event *event)
 {
-    return profile->frames.items[table_find(&profile->frame_numbers, event->stack, 0)].node;
+    struct frame *frame = event->stack ? map_get(&timeline->profile->frames, event->stack) : NULL;
+    return tree_place(&timeline->builder, &timeline->root, frame);
 }
 
 static void put_sample(struct timeline *timeline, const unspool_event *event)
 {
-    uint32_t *number = table_slot(&timeline->track_numbers, event->pid, event->tid);
-    if (!*number) {
-        *array_add(&timeline->tracks) = (struct track){.end = {event->pid, event->tid, 0}};
-        *number = timeline->tracks.count;
+    struct profile *profile = timeline->profile;
+    struct track *track = map_get(&timeline->threads, key_of_pair(event->pid, event->tid));
+    if (!track) {
+        track = profile_allocate(profile, sizeof *track);
+        track->end = (struct place){event->pid, event->tid, 0};
+        APPEND(profile, timeline->tracks) = track;
+        profile_put(profile, &timeline->threads, key_of_pair(event->pid, event->tid), track);
     }
-    struct track *track = &timeline->tracks.items[*number - 1];
     /* A sample stands for the time before it. Half as much again is jitter, and more is a gap. */
-    uint64_t weight = event->values[0];
-    if (event->time < track->end.time || event->time - track->end.time > weight + weight / 2) {
-        track_move(timeline, track, 0);
-        track->end.time = event->time > weight ? event->time - weight : 0;
+    const uint64_t length = event->values[event->values[1] == UNSPOOL_CLOCK_EVENTS ? 2 : 0];
+    if (event->time < track->end.time || event->time - track->end.time > length + length / 2) {
+        track_move(timeline, track, &timeline->root);
+        track->end.time = event->time - min_u64(length, event->time);
     }
-    track_move(timeline, track, stack_node(timeline->profile, event));
+    track_move(timeline, track, stack_node(timeline, event));
     track->end.time = event->time;
-}
-
-static const char *type_string(const struct profile *profile, const struct table *table,
-                               const unspool_event *event)
-{
-    uint32_t number = table_find(table, event->pid, event->values[0]);
-    return number ? profile_string(profile, number - 1) : "";
 }
 
 /* Of two members with one key, a reader keeps only one. So a name that is taken gets its field's
  * number, after the comma that no name can hold. Names are escaped first, or all invalid bytes
  * would read alike. */
-static char *choose_key(const char *name, char *const *earlier, size_t count)
+static const char *choose_key(struct profile *profile, const char *name, const char *const *earlier,
+                              size_t count)
 {
-    char *label = text_label(name);
+    const char *label = profile_escape(profile, name);
     bool is_taken = strcmp(label, STACK_KEY) == 0;
     for (size_t i = 0; i < count; i++)
-        is_taken |= strcmp(label, earlier[i]) == 0;
-    if (!is_taken)
-        return label;
-    char *key;
-    int length = asprintf(&key, "%s, field %zu", label, count + 1);
-    free(label);
-    return must_have(length < 0 ? NULL : key);
+        is_taken |= label == earlier[i];
+    return is_taken ? profile_format(profile, "%s, field %zu", label, count + 1) : label;
 }
 
-static void put_fields(FILE *out, const char *fields, const uint64_t *values)
+static void put_fields(const struct timeline *timeline, const char *fields, const uint64_t *values)
 {
-    char *keys[UNSPOOL_TRACE_FIELDS_MAX];
-    size_t count = 0;
-    for (; *fields && count < UNSPOOL_TRACE_FIELDS_MAX; count++) {
+    struct profile *profile = timeline->profile;
+    const char *keys[UNSPOOL_TRACE_FIELDS_MAX];
+    for (size_t count = 0; *fields && count < UNSPOOL_TRACE_FIELDS_MAX; count++) {
         size_t length = strcspn(fields, ",");
-        char *name = must_have(strndup(fields, length));
-        keys[count] = choose_key(name, keys, count);
-        free(name);
-        fputs(count > 0 ? "," : "", out);
-        cli_put_json_string(out, keys[count]);
-        fprintf(out, ":%" PRIu64, values[count]);
+        keys[count] = choose_key(profile, profile_intern(profile, fields, length), keys, count);
+        fputs(count > 0 ? "," : "", timeline->out);
+        cli_put_json_string(timeline->out, keys[count]);
+        fprintf(timeline->out, ":%" PRIu64, values[count]);
         fields += length + (fields[length] == ',');
     }
-    while (count > 0)
-        free(keys[--count]);
 }
 
 /* Writes an instant, with `values` under the names in `fields`, and its stack. */
@@ -169,18 +165,50 @@ static void put_instant(struct timeline *timeline, const unspool_event *event, c
                         const char *fields, const uint64_t *values)
 {
     FILE *out = timeline->out;
-    const struct profile *profile = timeline->profile;
     put_start(timeline, 'i', &(struct place){event->pid, event->tid, event->time}, "event", name);
     fprintf(out, ",\"s\":\"%c\",\"args\":{", event->type == UNSPOOL_EVENT_MARKER ? 'g' : 't');
-    put_fields(out, fields, values);
-    uint32_t node = event->stack ? stack_node(profile, event) : 0;
-    if (node)
+    put_fields(timeline, fields, values);
+    const struct node *node = stack_node(timeline, event);
+    if (node->parent)
         fprintf(out, "%s\"" STACK_KEY "\":[", *fields ? "," : "");
-    for (; node; node = profile->nodes.items[node].parent) {
-        cli_put_json_string(out, node_name(profile, node));
-        fputc(profile->nodes.items[node].parent ? ',' : ']', out);
+    for (; node->parent; node = node->parent) {
+        cli_put_json_string(out, node->function->name);
+        fputc(node->depth > 1 ? ',' : ']', out);
     }
     fputs("}}", out);
+}
+
+static int compare_turns(const void *left, const void *right)
+{
+    const struct turn *a = left, *b = right;
+    const uint64_t a_track = key_of_pair(a->place.pid, a->place.tid);
+    const uint64_t b_track = key_of_pair(b->place.pid, b->place.tid);
+    if (a_track != b_track)
+        return a_track < b_track ? -1 : 1;
+    if (a->place.time != b->place.time)
+        return a->place.time < b->place.time ? -1 : 1;
+    return a->sequence < b->sequence ? -1 : 1;
+}
+
+/* A capability may pass between threads of the system, whose blocks are in no order of time. So its
+ * events are sorted, and a thread runs until the next of them, or else until the log ends. */
+static void put_turns(struct timeline *timeline)
+{
+    const size_t count = timeline->turns.count;
+    struct turn *turns = timeline->turns.items;
+    if (count > 0)
+        qsort(turns, count, sizeof *turns, compare_turns);
+    for (size_t i = 0; i < count; i++) {
+        if (!turns[i].is_start)
+            continue;
+        char name[32];
+        struct place end = turns[i].place;
+        bool has_next =
+            i + 1 < count && turns[i + 1].place.pid == end.pid && turns[i + 1].place.tid == end.tid;
+        end.time = has_next ? turns[i + 1].place.time : timeline->profile->duration;
+        snprintf(name, sizeof name, "thread %" PRIu64, turns[i].thread);
+        put_slice(timeline, turns[i].place.time, &end, "thread", name);
+    }
 }
 
 static void put_scheduling(struct timeline *timeline, const unspool_event *event)
@@ -192,10 +220,9 @@ static void put_scheduling(struct timeline *timeline, const unspool_event *event
         snprintf(name, sizeof name, "capability %" PRIu64, event->values[0]);
         put_name(timeline, &track, "thread_name", name);
     } else if (event->capability != UNSPOOL_NO_CAPABILITY) { /* Or it ran before the log began. */
-        snprintf(name, sizeof name, "thread %" PRIu64, event->values[0]);
-        char phase = event->type == UNSPOOL_EVENT_THREAD_RUN ? 'B' : 'E';
-        put_start(timeline, phase, &track, "thread", name);
-        fputc('}', timeline->out);
+        const struct turn turn = {track, timeline->turns.count, event->values[0],
+                                  event->type == UNSPOOL_EVENT_THREAD_RUN};
+        APPEND(timeline->profile, timeline->turns) = turn;
     }
 }
 
@@ -246,9 +273,14 @@ static bool put_in_track(struct timeline *timeline, const unspool_event *event, 
     case UNSPOOL_EVENT_ARGUMENTS: {
         char *command = event_command(event);
         put_name(timeline, &here, "process_name", command);
+        profile_put(timeline->profile, &timeline->arguments, event->pid, timeline);
         free(command);
         return true;
     }
+    case UNSPOOL_EVENT_PROGRAM:
+        if (!map_get(&timeline->arguments, event->pid))
+            put_name(timeline, &here, "process_name", text);
+        return true;
     case UNSPOOL_EVENT_CAPSET_CREATE: /* A process has its own tracks. */
         return event->values[1] == UNSPOOL_CAPSET_PROCESS;
     default:
@@ -261,9 +293,12 @@ static void put_event(struct timeline *timeline, const unspool_event *event, con
     const struct profile *profile = timeline->profile;
     if (put_in_track(timeline, event, text) && !event->stack)
         return;
-    if (event->type == UNSPOOL_EVENT_DECLARED)
-        put_instant(timeline, event, type_string(profile, &profile->type_names, event),
-                    type_string(profile, &profile->type_fields, event), event->values + 1);
+    if (event->type == UNSPOOL_EVENT_DECLARED) {
+        const char *type =
+            map_get(&profile->types, key_of_pair(event->pid, (uint32_t)event->values[0]));
+        put_instant(timeline, event, type ? type : "", type ? type + strlen(type) + 1 : "",
+                    event->values + 1);
+    }
     for (size_t i = 0; i < sizeof instants / sizeof *instants; i++) {
         if (instants[i].type == event->type)
             put_instant(timeline, event, *text ? text : instants[i].name, instants[i].fields,
@@ -271,9 +306,11 @@ static void put_event(struct timeline *timeline, const unspool_event *event, con
     }
 }
 
-int view_chrome(FILE *out, const struct profile *profile, unspool_log *log)
+int view_chrome(FILE *out, struct namer *namer, unspool_log *log)
 {
-    struct timeline timeline = {.out = out, .profile = profile, .separator = ""};
+    struct profile *profile = namer->profile;
+    struct timeline timeline = {
+        .out = out, .profile = profile, .separator = "", .builder.namer = namer};
     unspool_event event;
     unspool_log_status status;
     int result;
@@ -284,16 +321,15 @@ int view_chrome(FILE *out, const struct profile *profile, unspool_log *log)
         if (status.position > profile->status.position)
             break;
         progress_show("writing", status.position, profile->status.position);
+        if (!profile_selects(profile, &event))
+            continue;
         char *text = must_have(strndup(event.text, event.text_size));
         put_event(&timeline, &event, text);
         free(text);
     }
-    for (uint32_t i = 0; i < timeline.tracks.count; i++) {
-        track_move(&timeline, &timeline.tracks.items[i], 0);
-        free(timeline.tracks.items[i].open.items);
-    }
+    for (size_t i = 0; i < timeline.tracks.count; i++)
+        track_move(&timeline, timeline.tracks.items[i], &timeline.root);
+    put_turns(&timeline);
     fputs("\n]}\n", out);
-    free(timeline.tracks.items);
-    table_free(&timeline.track_numbers);
     return result < 0 ? result : 0;
 }

@@ -1,9 +1,13 @@
-/* `unspool report`: reads a log, names its frames, and writes one view of it. */
-#include "cli/cli.h"
-#include "cli/report/namer.h"
+/* `unspool report`: reads a log or perf.data, names its frames, and writes one view of it. */
+#include "cli/report/input.h"
+#include "cli/report/progress.h"
+#include "cli/report/views.h"
 #include "cli/symbols.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,23 +22,29 @@ enum format {
 };
 
 enum {
-    DEFAULT_TOP = 20
+    DEFAULT_TOP = 20,
+    OPTION_CALLERS = 256,
+    OPTION_LINES,
+    OPTION_FULL_NAMES
 };
 
 struct request {
     const char *path;
+    const char *output; /* NULL for standard output. */
     enum format format;
-    uint64_t top;
-    const char *local_folder;
+    struct text_options text;
+    struct filter filter;
+    cli_folders local_folders;
     bool is_raw;
+    bool keeps_full_names;
 };
 
 static int cannot_read(const char *path, int error)
 {
     progress_clear();
     if (error == UNSPOOL_ERROR_BAD_DATA)
-        return cli_error("%s is not an event log, or its header is damaged; make one with "
-                         "'unspool record'",
+        return cli_error("%s is not an event log or perf.data, or its header is damaged; make one "
+                         "with 'unspool record'",
                          path);
     if (error == UNSPOOL_ERROR_UNSUPPORTED)
         return cli_error("%s was written by another program or a later unspool; try ghc-events, "
@@ -43,73 +53,108 @@ static int cannot_read(const char *path, int error)
     return cli_error("cannot read %s: %s", path, unspool_error_text(error));
 }
 
-static int name_profile(struct profile *profile, const struct request *request)
+static int cannot_write(const char *path)
 {
-    unspool_symbolizer *symbolizer = NULL;
-    int error = request->is_raw ? 0 : cli_symbolizer_open(unspool_space_local(), 0, &symbolizer);
-    if (error)
-        return error;
-    struct namer namer;
-    namer_init(&namer, profile, symbolizer, request->local_folder);
-    profile_build_tree(profile, &namer);
-    namer_free(&namer);
-    unspool_symbolizer_close(symbolizer);
-    return 0;
+    return cli_error("cannot write %s: %s; choose another name with -o", path, strerror(errno));
 }
 
-static int write_view(struct profile *profile, const struct request *request)
+/* A report can be made again, so an earlier one is replaced. A recording cannot. */
+static bool holds_recording(const char *path)
+{
+    struct stat status;
+    uint8_t head[PERF_FILE_HEAD_SIZE] = {0};
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    bool is_whole = fread(head, sizeof head, 1, file) == 1;
+    fclose(file);
+    return is_whole && report_head_is_recording(head);
+}
+
+/* Returns 0 or a negative unspool_error. */
+static int write_view(FILE *out, struct namer *namer, const struct request *request,
+                      const struct report_input *input)
 {
     unspool_log *log = NULL;
     int error = 0;
+    if (request->format == FORMAT_TEXT)
+        view_text(out, namer->profile, &request->text);
+    else if (request->format == FORMAT_FOLDED)
+        view_folded(out, namer->profile);
+    else if (request->format == FORMAT_SVG)
+        view_svg(out, namer->profile);
+    else if (request->format == FORMAT_PPROF)
+        view_pprof(out, namer->profile);
+    else if (!(error = unspool_log_open(input->path, &log)))
+        error = view_chrome(out, namer, log);
+    unspool_log_close(log);
     progress_clear();
-    switch (request->format) {
-    case FORMAT_FOLDED:
-        view_folded(stdout, profile);
-        break;
-    case FORMAT_SVG:
-        view_svg(stdout, profile);
-        break;
-    case FORMAT_PPROF:
-        view_pprof(stdout, profile);
-        break;
-    case FORMAT_CHROME:
-        if (!(error = unspool_log_open(request->path, &log)))
-            error = view_chrome(stdout, profile, log);
-        unspool_log_close(log);
-        progress_clear();
-        break;
-    default:
-        view_text(stdout, profile, request->top ? request->top : UINT64_MAX);
-        return 0;
+    return error;
+}
+
+/* A report holds the command line, so a new file is for its owner alone. */
+static int write_report(struct namer *namer, const struct request *request,
+                        const struct report_input *input)
+{
+    FILE *out = stdout;
+    if (request->output) {
+        int descriptor = open(request->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        if (descriptor < 0)
+            return cannot_write(request->output);
+        out = must_have(fdopen(descriptor, "w"));
+    }
+    int error = write_view(out, namer, request, input);
+    if (request->output) {
+        const bool has_failed = ferror(out);
+        if (fclose(out) != 0 || has_failed)
+            return cannot_write(request->output);
     }
     cli_flush();
-    view_summary(stderr, profile, "unspool: ");
-    return error;
+    if (request->format != FORMAT_TEXT)
+        view_summary(stderr, namer->profile, "unspool: ");
+    return error ? cannot_read(request->path, error) : CLI_EXIT_OK;
+}
+
+static int name_and_write(struct profile *profile, const struct request *request,
+                          const struct report_input *input)
+{
+    unspool_symbolizer_options options;
+    unspool_symbolizer *symbolizer = NULL;
+    cli_symbolizer_options(0, &options);
+    options.local_folders = request->local_folders.items;
+    if (!request->is_raw)
+        must_succeed(unspool_symbolizer_open(unspool_space_local(), &options, &symbolizer) == 0);
+    struct namer namer;
+    namer_init(&namer, profile, symbolizer, request->keeps_full_names);
+    profile_build_tree(&namer);
+    progress_clear();
+    int code = write_report(&namer, request, input);
+    unspool_symbolizer_close(symbolizer);
+    return code;
 }
 
 static int report(const struct request *request)
 {
-    struct stat status = {0};
-    if (stat(request->path, &status) == 0 && S_ISDIR(status.st_mode))
-        return cli_error("%s is a folder, not an event log", request->path);
-    if (request->format == FORMAT_CHROME && status.st_mode && !S_ISREG(status.st_mode))
-        return cli_error("the chrome format reads %s twice; save it to a file first",
-                         request->path);
-    if (request->format == FORMAT_PPROF && isatty(STDOUT_FILENO))
-        return cli_error("the pprof format is binary; redirect it to a file");
-    unspool_log *log;
-    int error = unspool_log_open(request->path, &log);
-    if (error)
-        return cannot_read(request->path, error);
-
+    if (request->format == FORMAT_PPROF && !request->output && isatty(STDOUT_FILENO))
+        return cli_error("the pprof format is binary; name a file with -o");
+    if (request->output && holds_recording(request->output))
+        return cli_error("%s is a recording; choose another name with -o", request->output);
+    struct report_input input;
     struct profile profile;
-    profile_init(&profile, request->path);
-    error = profile_read(&profile, log, (uint64_t)status.st_size);
-    unspool_log_close(log);
-    if (!error && !(error = name_profile(&profile, request)))
-        error = write_view(&profile, request);
+    unspool_log *log = NULL;
+    profile_init(&profile, request->path, &request->filter);
+    int code = report_input_open(&input, request->path);
+    if (!code) {
+        int error = unspool_log_open(input.path, &log);
+        if (!error)
+            error = profile_read(&profile, log, input.size);
+        unspool_log_close(log);
+        code =
+            error ? cannot_read(request->path, error) : name_and_write(&profile, request, &input);
+    }
+    report_input_close(&input);
     profile_free(&profile);
-    return error ? cannot_read(request->path, error) : CLI_EXIT_OK;
+    return code;
 }
 
 static enum format format_named(const char *name)
@@ -121,30 +166,58 @@ static enum format format_named(const char *name)
     return format;
 }
 
-static int report_run(int argc, char **argv)
+/* Returns an exit code, or -1 if there is a report to make. */
+static int parse_options(int argc, char **argv, struct request *request)
 {
-    static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'}, {"top", required_argument, NULL, 'n'},
-        {"local", required_argument, NULL, 'l'},  {"raw", no_argument, NULL, 'r'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    struct request request = {.path = "unspool.eventlog", .top = DEFAULT_TOP};
-    for (int option; (option = getopt_long(argc, argv, ":f:n:l:rh", options, NULL)) != -1;) {
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"top", required_argument, NULL, 'n'},
+                                            {"callers", no_argument, NULL, OPTION_CALLERS},
+                                            {"lines", no_argument, NULL, OPTION_LINES},
+                                            {"pid", required_argument, NULL, 'p'},
+                                            {"thread", required_argument, NULL, 't'},
+                                            {"local", required_argument, NULL, 'l'},
+                                            {"full-names", no_argument, NULL, OPTION_FULL_NAMES},
+                                            {"raw", no_argument, NULL, 'r'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    for (int option; (option = getopt_long(argc, argv, ":f:o:n:p:t:l:rh", options, NULL)) != -1;) {
         switch (option) {
         case 'f':
-            if ((request.format = format_named(optarg)) == FORMAT_COUNT)
+            if ((request->format = format_named(optarg)) == FORMAT_COUNT)
                 return cli_usage_error(&cli_report,
                                        "the format '%s' is not text, folded, svg, chrome or pprof",
                                        optarg);
             break;
+        case 'o':
+            request->output = strcmp(optarg, "-") == 0 ? NULL : optarg;
+            break;
         case 'n':
-            if (!cli_parse_number(optarg, 10, &request.top))
+            if (!cli_parse_number(optarg, 10, &request->text.top))
                 return cli_usage_error(&cli_report, "'%s' is not a number of functions", optarg);
             break;
+        case OPTION_CALLERS:
+            request->text.shows_callers = true;
+            break;
+        case OPTION_LINES:
+            request->text.shows_lines = true;
+            break;
+        case 'p':
+            if (!(request->filter.pid = (uint32_t)cli_parse_positive(optarg, UINT32_MAX)))
+                return cli_usage_error(&cli_report, "'%s' is not a process ID", optarg);
+            break;
+        case 't':
+            request->filter.tid = (uint32_t)cli_parse_positive(optarg, UINT32_MAX);
+            request->filter.thread_name = request->filter.tid ? NULL : optarg;
+            break;
         case 'l':
-            request.local_folder = cli_can_search(optarg) ? optarg : NULL;
+            cli_folders_add(&request->local_folders, optarg);
+            break;
+        case OPTION_FULL_NAMES:
+            request->keeps_full_names = true;
             break;
         case 'r':
-            request.is_raw = true;
+            request->is_raw = true;
             break;
         case 'h':
             return cli_help(&cli_report);
@@ -155,25 +228,38 @@ static int report_run(int argc, char **argv)
     if (argc - optind > 1)
         return cli_usage_error(&cli_report, "one log at a time");
     if (optind < argc)
-        request.path = strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind];
-    return report(&request);
+        request->path = strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind];
+    return -1;
+}
+
+static int report_run(int argc, char **argv)
+{
+    struct request request = {.path = "unspool.eventlog", .text.top = DEFAULT_TOP};
+    int code = parse_options(argc, argv, &request);
+    return code < 0 ? report(&request) : code;
 }
 
 const struct cli_command cli_report = {
-    "report", "Show a profile or an event log",
+    "report", "Show a profile, an event log or perf.data",
     "Usage: unspool report [OPTION]... [FILE]\n"
     "Writes a view of the log in FILE (default: unspool.eventlog), with inlined calls.\n"
-    "A FILE of - is standard input.\n"
+    "FILE may also come from 'perf record --call-graph dwarf'. A FILE of - is standard input.\n"
     "\n"
     "  -f, --format FORMAT   text (default): the top functions, with self and total time;\n"
     "                        folded: a stack a line; svg: a flame graph; chrome: a timeline\n"
     "                        for Perfetto; pprof: for go tool pprof and profile stores\n"
+    "  -o, --output FILE     write to FILE, and not to standard output\n"
     "  -n, --top COUNT       in text, show COUNT functions by self time and COUNT more by\n"
     "                        total (default: 20; 0 shows all)\n"
+    "      --callers         in text, show each function's main callers\n"
+    "      --lines           in text, show each function's hottest lines\n"
+    "  -p, --pid PID         count only that process\n"
+    "  -t, --thread THREAD   count only the threads with that ID or name\n"
     "  -l, --local DIR       look in DIR for programs and libraries that have moved\n"
+    "      --full-names      do not shorten long names\n"
     "  -r, --raw             read no symbols: show modules and offsets\n"
     "  -h, --help            show this help\n"
     "\n"
     "Example:\n"
-    "  unspool report --format svg build.eventlog > build.svg\n",
+    "  unspool report --format svg -o build.svg build.eventlog\n",
     report_run};

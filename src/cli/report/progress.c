@@ -1,7 +1,8 @@
-/* A line of progress on the terminal, for work that takes long enough to need one. */
-#include "cli/report/profile.h"
+/* Redraws the line a few times a second, once the work has taken a while. */
+#include "cli/report/progress.h"
+#include "os/clock.h"
 
-#include <time.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -16,12 +17,10 @@ void progress_show(const char *task, uint64_t done, uint64_t total)
 {
     static unsigned calls;
     static bool is_terminal;
-    static int64_t due;
+    static uint64_t due;
     if (calls++ % CALLS_PER_LOOK != 0 || total == 0 || (due && !is_terminal))
         return;
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now = (int64_t)clock.tv_sec * 1000 + clock.tv_nsec / 1000000;
+    const uint64_t now = monotonic_time() / NANOSECONDS_PER_MILLISECOND;
     if (!due) {
         is_terminal = isatty(STDERR_FILENO);
         due = now + FIRST_DELAY_MILLISECONDS;

@@ -1,111 +1,135 @@
-/* The views that are plain text: the summary, the table of functions, and folded stacks. */
-#include "cli/cli.h"
-#include "cli/draft.h"
-#include "cli/report/profile.h"
+/* The table of functions, with each one's callers and hot lines on request. */
+#include "cli/report/views.h"
+
+#include "base/hash.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-char *text_label(const char *text)
-{
-    struct draft label;
-    cli_put_text(must_have(draft_open(&label)), text);
-    return must_have(draft_close(&label));
-}
-
-static const char *plural(uint64_t count, const char *ending)
-{
-    return count == 1 ? "" : ending;
-}
-
-static void put_stops(FILE *out, const struct profile *profile, const char *prefix)
-{
-    fprintf(out, "%s%.1f%% of stacks are complete", prefix,
-            profile_percent(profile, profile->stop_weights[0]));
-    for (int stop = 1; stop < STOP_REASONS; stop++) {
-        if (profile->stop_weights[stop] == 0)
-            continue;
-        fprintf(out, "; %.2f%% stopped: ", profile_percent(profile, profile->stop_weights[stop]));
-        if (-stop == UNSPOOL_ERROR_TRUNCATED)
-            fprintf(out, "deeper than %d frames", UNSPOOL_TRACE_FRAMES_MAX);
-        else
-            fputs(unspool_stop_text(-stop), out);
-    }
-    fputc('\n', out);
-}
-
-void view_summary(FILE *out, const struct profile *profile, const char *prefix)
-{
-    const unspool_log_status *status = &profile->status;
-    if (profile->samples == 0) {
-        fprintf(out, "%sno samples, and %" PRIu64 " other event%s\n", prefix, profile->other_events,
-                plural(profile->other_events, "s"));
-    } else {
-        fprintf(out, "%s%" PRIu64 " sample%s, %.3f s of %s time, %u thread%s in %u process%s\n",
-                prefix, profile->samples, plural(profile->samples, "s"),
-                (double)profile->weight / 1e9, profile->clock == UNSPOOL_CLOCK_CPU ? "CPU" : "wall",
-                profile->thread_count, plural(profile->thread_count, "s"), profile->process_count,
-                plural(profile->process_count, "es"));
-        put_stops(out, profile, prefix);
-    }
-    if (!status->ended)
-        fprintf(out, "%sthe log was cut short, and is read up to its last whole block\n", prefix);
-    if (status->skipped > 0)
-        fprintf(out, "%s%" PRIu64 " byte%s in no whole block passed over\n", prefix,
-                status->skipped, plural(status->skipped, "s"));
-    if (status->dropped > 0)
-        fprintf(out, "%s%" PRIu64 " event%s dropped while logging\n", prefix, status->dropped,
-                plural(status->dropped, "s"));
-    if (profile->lost_weight > 0)
-        fprintf(out, "%s%.2f%% of stacks have frames that the log lacks, shown as [lost]\n", prefix,
-                profile_percent(profile, profile->lost_weight));
-}
-
-struct row {
-    uint64_t self;
-    uint64_t total;
-    uint32_t function;
-    uint32_t nesting; /* How often it is among the callers of the node in hand. */
+enum {
+    DETAILS_SHOWN = 5 /* Callers of a function, and lines of it. */
 };
 
-static bool row_enter(void *rows, const struct node *node)
+/* The part of a function's time that is under one caller, or at one line. */
+struct detail {
+    uint64_t weight;
+    const struct function *caller;
+    const struct line *line;
+    struct detail *next;
+};
+
+struct row {
+    const struct function *function;
+    uint64_t self;
+    uint64_t total;
+    uint32_t nesting; /* How often it is among the callers of the node in hand. */
+    struct detail *callers;
+    struct detail *lines;
+};
+
+struct function_table {
+    FILE *out;
+    struct profile *profile;
+    const struct text_options *options;
+    struct row *rows; /* By the function's ID, until they are sorted. */
+    struct map callers;
+    struct map lines;
+};
+
+static struct detail *find_detail(struct profile *profile, struct map *known, uint64_t key,
+                                  struct detail **list)
 {
-    struct row *row = (struct row *)rows + node->function;
+    struct detail *detail = map_get(known, key);
+    if (!detail) {
+        detail = profile_allocate(profile, sizeof *detail);
+        detail->next = *list;
+        *list = detail;
+        profile_put(profile, known, key, detail);
+    }
+    return detail;
+}
+
+static bool row_enter(void *data, const struct node *node)
+{
+    struct function_table *table = data;
+    const struct function *caller = node->parent->function;
+    struct row *row = &table->rows[node->function->id];
     row->function = node->function;
     row->self += node->self;
     /* Recursion must not count a sample twice. */
-    if (row->nesting++ == 0)
-        row->total += node->total;
+    if (row->nesting++ > 0)
+        return true;
+    row->total += node->total;
+    if (table->options->shows_callers && caller && !caller->is_program) {
+        struct detail *detail =
+            find_detail(table->profile, &table->callers,
+                        key_of_pair(node->function->id, caller->id), &row->callers);
+        detail->caller = caller;
+        detail->weight += node->total;
+    }
     return true;
 }
 
-static void row_leave(void *rows, const struct node *node)
+static void row_leave(void *data, const struct node *node)
 {
-    ((struct row *)rows)[node->function].nesting--;
+    ((struct function_table *)data)->rows[node->function->id].nesting--;
 }
 
-static int compare_rows(const void *left, const void *right)
+static void count_lines(struct function_table *table)
+{
+    for (size_t i = 0; i < table->profile->stacks.count; i++) {
+        const struct stack *stack = table->profile->stacks.items[i];
+        const struct line *line = stack->frame->location->lines;
+        if (line->number == 0)
+            continue;
+        const uint64_t key = hash_word(hash_word(0, (uintptr_t)line->file),
+                                       key_of_pair(line->function->id, line->number));
+        struct detail *detail =
+            find_detail(table->profile, &table->lines, key, &table->rows[line->function->id].lines);
+        detail->line = line;
+        detail->weight += stack->weight;
+    }
+}
+
+static int compare_selves(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     if (a->self != b->self)
         return a->self > b->self ? -1 : 1;
     if (a->total != b->total)
         return a->total > b->total ? -1 : 1;
-    return (a->function > b->function) - (a->function < b->function);
+    return a->function->id < b->function->id ? -1 : 1;
 }
 
-static void put_row(FILE *out, const struct profile *profile, const struct row *row)
+static int compare_totals(const void *left, const void *right)
 {
-    const struct function *function = &profile->functions.items[row->function];
-    fprintf(out, "%5.1f%%  %5.1f%%  %s", profile_percent(profile, row->self),
-            profile_percent(profile, row->total), profile_string(profile, function->label));
+    const struct row *a = left, *b = right;
+    return a->total == b->total ? compare_selves(a, b) : a->total > b->total ? -1 : 1;
+}
+
+/* Ends a line with a function, and with what tells it from others of its name. */
+static void put_function(FILE *out, const struct function *function)
+{
+    fputs(function->label, out);
     cli_set_style(out, CLI_DIM);
-    const char *module = profile_string(profile, profile->modules.items[function->module].name);
-    if (*module && strncmp(profile_string(profile, function->name), "???[", 4) != 0) {
+    if (function->module && function->is_named) {
         fputs(" (", out);
-        cli_put_text(out, module);
+        cli_put_text(out, function->module->name);
+        if (function->has_namesake && function->file[0]) {
+            fputs(", ", out);
+            cli_put_text(out, function->file);
+        } else if (function->has_namesake) {
+            fprintf(out, " +0x%" PRIx64, function->start);
+        }
         fputc(')', out);
+    }
+    if (function->language) {
+        fputs(" (", out);
+        cli_put_text(out, function->file);
+        fputs(") [", out);
+        cli_put_text(out, function->language);
+        fputc(']', out);
     }
     if (!function->has_frames)
         fputs(" [inlined]", out);
@@ -113,25 +137,70 @@ static void put_row(FILE *out, const struct profile *profile, const struct row *
     fputc('\n', out);
 }
 
-static int compare_totals(const void *left, const void *right)
+/* Takes the heaviest out of a list. Returns NULL if it is empty. */
+static const struct detail *take_heaviest(struct detail **list)
 {
-    const struct row *a = left, *b = right;
-    return a->total == b->total ? compare_rows(a, b) : a->total > b->total ? -1 : 1;
+    struct detail **heaviest = list;
+    for (; *list; list = &(*list)->next) {
+        if ((*list)->weight >= (*heaviest)->weight)
+            heaviest = list;
+    }
+    struct detail *detail = *heaviest;
+    if (detail)
+        *heaviest = detail->next;
+    return detail;
 }
 
-void view_text(FILE *out, const struct profile *profile, uint64_t top)
+static void put_row(const struct function_table *table, struct row *row)
+{
+    FILE *out = table->out;
+    const struct profile *profile = table->profile;
+    const struct detail *detail;
+    fprintf(out, "%5.1f%%  %5.1f%%  ", profile_percent(profile, row->self),
+            profile_percent(profile, row->total));
+    put_function(out, row->function);
+    for (int i = 0; i < DETAILS_SHOWN && (detail = take_heaviest(&row->lines)); i++) {
+        fprintf(out, "%5.1f%%%12sat ", profile_percent(profile, detail->weight), "");
+        cli_put_text(out, detail->line->file);
+        fprintf(out, ":%u\n", detail->line->number);
+    }
+    for (int i = 0; i < DETAILS_SHOWN && (detail = take_heaviest(&row->callers)); i++) {
+        fprintf(out, "%13.1f%%    from ", profile_percent(profile, detail->weight));
+        put_function(out, detail->caller);
+    }
+}
+
+/* Moves the rows that are worth showing to the front. Returns how many there are. */
+static size_t select_rows(const struct function_table *table)
+{
+    size_t count = 0;
+    for (size_t id = 1; id <= table->profile->functions.count; id++) {
+        const struct row *row = &table->rows[id];
+        if (row->total > 0 && !row->function->is_program &&
+            (row->self > 0 || !row->function->is_start_up || table->options->top == 0))
+            table->rows[count++] = *row;
+    }
+    return count;
+}
+
+void view_text(FILE *out, struct profile *profile, const struct text_options *options)
 {
     if (profile->command) {
-        cli_put_text(out, profile_string(profile, profile->command));
+        cli_put_text(out, profile->command);
         fputc('\n', out);
     }
     view_summary(out, profile, "");
     if (profile->samples == 0)
         return;
-    size_t count = profile->functions.count;
-    struct row *rows = must_have(calloc(count, sizeof *rows));
-    profile_visit(profile, &(struct tree_visitor){row_enter, row_leave, rows});
-    qsort(rows, count, sizeof *rows, compare_rows);
+    struct row *rows = profile_allocate(profile, (profile->functions.count + 1) * sizeof *rows);
+    struct function_table table = {
+        .out = out, .profile = profile, .options = options, .rows = rows};
+    profile_visit(profile, &(struct tree_visitor){row_enter, row_leave, &table});
+    if (options->shows_lines)
+        count_lines(&table);
+    const size_t count = select_rows(&table);
+    const uint64_t top = options->top ? options->top : UINT64_MAX;
+    qsort(rows, count, sizeof *rows, compare_selves);
     /* The top by their own time, then the top of the rest by their total. */
     size_t first = 0;
     while (first < count && first < top && rows[first].self > 0)
@@ -142,44 +211,6 @@ void view_text(FILE *out, const struct profile *profile, uint64_t top)
     fputs("\n  Self   Total  Function", out);
     cli_set_style(out, CLI_PLAIN);
     fputc('\n', out);
-    for (size_t i = 0; i < count && rows[i].total > 0 && (i < first || i - first < top); i++)
-        put_row(out, profile, &rows[i]);
-    free(rows);
-}
-
-struct folder {
-    FILE *out;
-    const struct profile *profile;
-    ARRAY(char) line; /* The names from the root on, each followed by a semicolon. */
-};
-
-static const char *node_label(const struct profile *profile, const struct node *node)
-{
-    return profile_string(profile, node_function(profile, node)->label);
-}
-
-static bool folded_enter(void *data, const struct node *node)
-{
-    struct folder *folder = data;
-    for (const char *at = node_label(folder->profile, node); *at; at++)
-        *array_add(&folder->line) = (char)(*at == ';' ? ':' : *at);
-    if (node->self > 0) {
-        fwrite(folder->line.items, 1, folder->line.count, folder->out);
-        fprintf(folder->out, " %" PRIu64 "\n", node->self / folder->profile->period);
-    }
-    *array_add(&folder->line) = ';';
-    return true;
-}
-
-static void folded_leave(void *data, const struct node *node)
-{
-    struct folder *folder = data;
-    folder->line.count -= (uint32_t)strlen(node_label(folder->profile, node)) + 1;
-}
-
-void view_folded(FILE *out, const struct profile *profile)
-{
-    struct folder folder = {.out = out, .profile = profile};
-    profile_visit(profile, &(struct tree_visitor){folded_enter, folded_leave, &folder});
-    free(folder.line.items);
+    for (size_t i = 0; i < count && (i < first || i - first < top); i++)
+        put_row(&table, &rows[i]);
 }

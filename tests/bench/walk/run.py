@@ -1,10 +1,11 @@
 """Measures local walks beside libunwind, LLVM's libunwind, libgcc and frame pointers.
 
-Usage: run.py LIBDIR FOLDER [shapes|scale|real...]
+Usage: run.py LIBDIR FOLDER [shapes|places|scale|real...]
 
 LIBDIR holds an installed unspool. The programs are built in FOLDER, with $CC, and the chart goes to
 FOLDER/walk.svg. Each figure is the least of several alternating runs, since noise only adds time.
 """
+import itertools
 import os
 import shlex
 import shutil
@@ -20,9 +21,20 @@ CC = shlex.split(os.environ.get("CC", "cc"))
 RUNS = int(os.environ.get("RUNS", 7))
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 SHAPES = {"same": "the same stack", "drift": "the inner quarter changes", "wide": "all changes"}
-# A compiler reading large headers: deep, varied stacks through two huge libraries.
-REAL_PROGRAM = ["/usr/bin/clang", "-x", "c++", "-std=c++17", "-fsyntax-only", "-fintegrated-cc1",
-                "-include", "regex", os.devnull]
+PLACES = {"fiber": "On 16 fibers in turn", "handler": "In a signal handler",
+          "altstack": "In a handler on an alternate stack", "plugins": "Through ten libraries from dlopen"}
+REAL_PROGRAMS = {
+    # A compiler reading large headers: deep, varied stacks through two huge libraries.
+    "clang": ["/usr/bin/clang", "-x", "c++", "-std=c++17", "-fsyntax-only", "-fintegrated-cc1",
+              "-include", "regex", os.devnull],
+    # An interpreter that recurses through C, some of it in modules from dlopen.
+    "python3": [sys.executable, "-c", "import decimal, json\n"
+                "def grow(n): return list(map(grow, [n - 1] * 2)) if n else "
+                "json.loads('[1.5]', parse_float=decimal.Decimal)\ngrow(15)"],
+    # Generated code that is not registered. node alone is built with frame pointers.
+    "node": ["node", "-e", "const grow = n => n ? [0, 1].map(() => grow(n - 1)) : JSON.parse('[1.5]');"
+             "for (let i = 0; i < 12; i++) grow(15)"],
+}
 
 
 def compiled(output, source, *flags):
@@ -36,6 +48,13 @@ def compiled(output, source, *flags):
 
 def library(output, source, *flags):
     return compiled(output, source, "-shared", "-fPIC", *flags)
+
+
+def copy_modules(count):
+    first = library("modules/0.so", "hop.c", "-Wl,--build-id")
+    for number in range(1, count):
+        shutil.copy(first, f"modules/{number}.so")
+    return first.parent
 
 
 def least(measure, cases):
@@ -113,19 +132,31 @@ class Bench:
         Path("walk.svg").write_text(chart.draw("Nanoseconds per frame: less is better", groups))
         print(f"\nThe chart is in {Path('walk.svg').resolve()}")
 
+    def places(self):
+        """The cost of a frame where runtimes and profilers walk, while the inner quarter changes."""
+        program = compiled("shapes", "shapes.c", *self.link)
+        copy_modules(10)
+
+        def rows():
+            for place, meaning in PLACES.items():
+                costs = least(lambda name: self.printed(name, program, "backtrace", "drift", place)[0],
+                              unwinders)
+                yield meaning, [*map(figure, costs.values()), f"{costs['libunwind'] / costs['unspool']:.1f}"]
+
+        unwinders = "unspool", "drop-in", "libunwind"
+        print_table("Place (ns/frame)", [*unwinders, "libunwind ÷ unspool"], rows())
+
     def scale(self):
         """Growth with threads, depth and modules."""
         program = compiled("scale", "scale.c", "-pthread", *self.link)
-        first = library("modules/0.so", "hop.c", "-Wl,--build-id")
-        for number in range(1, 1000):
-            shutil.copy(first, f"modules/{number}.so")
+        modules = copy_modules(1000)
 
         def rows():
             for name, kind, base, large in (("2 threads against 1 (ns/walk)", "threads", 1, 2),
                                             ("10⁶ frames against 10⁵ (ns/frame)", "depth", 10**5, 10**6),
                                             ("1,000 modules against 10 (ns/frame)", "modules", 10, 1000)):
                 cases = [(unwinder, size) for unwinder in unwinders for size in (large, base)]
-                costs = least(lambda case: self.printed(case[0], program, kind, case[1], first.parent)[0],
+                costs = least(lambda case: self.printed(case[0], program, kind, case[1], modules)[0],
                               cases)
                 yield name, [f"{figure(costs[unwinder, large])} ÷ {figure(costs[unwinder, base])} = "
                              f"{costs[unwinder, large] / costs[unwinder, base]:.2f}"
@@ -135,12 +166,24 @@ class Bench:
         print_table("Growth", unwinders, rows())
 
     def real(self):
-        """A large program that walks at every malloc, by our own hook and under tcmalloc."""
-        hook = str(library("at_malloc.so", "at_malloc.c", *self.link))
-        unwinders = "unspool", "drop-in", "libunwind"
-        results = least(lambda name: self.printed(name, *REAL_PROGRAM, LD_PRELOAD=hook), unwinders)
-        clock, _, walks, memory = self.printed("frame pointers", *REAL_PROGRAM, LD_PRELOAD=hook,
-                                               NO_WALKS="1")
+        """Large programs that are sampled or walk at every malloc, by our hook and under tcmalloc."""
+        hook = str(library("in_program.so", "in_program.c", FRAME_POINTERS, *self.link))
+
+        def run(unwinder, program, place):
+            return self.printed(unwinder, *REAL_PROGRAMS[program], LD_PRELOAD=hook, WALK_AT=place,
+                                PYTHONMALLOC="malloc")
+
+        def rows():
+            for place, program in itertools.product(("timer", "malloc"), REAL_PROGRAMS):
+                able = unwinders if program == "node" else unwinders[:-1]
+                results = least(lambda name: run(name, program, place), able)
+                added = results["unspool"][2] - run("frame pointers", program, "nothing")[2]
+                yield f"{program}, at {place}", [
+                    *(f"{figure(results[name][0])} ({results[name][1]:.0f})" if name in able else ""
+                      for name in unwinders), "" if program == "node" else f"{added:,.0f}"]
+
+        unwinders = "unspool", "libunwind", "frame pointers"
+        print_table("ns/frame (frames/walk)", [*unwinders, "KiB that unspool adds"], rows())
 
         def profiled(unwinder):
             start = time.perf_counter()
@@ -150,12 +193,9 @@ class Bench:
                          TCMALLOC_STACKTRACE_METHOD="libunwind")
             return (time.perf_counter() - start) * 1000
 
-        whole_runs = least(profiled, unwinders[1:])
-        print_table(f"clang, {walks:,.0f} walks", unwinders, [
-            ("ns/walk", [figure(results[name][0] - clock) for name in unwinders]),
-            ("frames/walk", [figure(results[name][1]) for name in unwinders]),
-            ("anonymous memory added (KiB)", [f"{results[name][3] - memory:,.0f}" for name in unwinders]),
-            ("python3 under tcmalloc's heap profiler (ms)", ["", *map(figure, whole_runs.values())])])
+        whole_runs = least(profiled, ("drop-in", "libunwind"))
+        print_table("Whole run (ms)", list(whole_runs),
+                    [("python3 under tcmalloc's heap profiler", list(map(figure, whole_runs.values())))])
 
 
 def main(libdir, folder, *parts):
@@ -163,7 +203,7 @@ def main(libdir, folder, *parts):
     os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
     bench = Bench(libdir)
-    for part in parts or ("shapes", "scale", "real"):
+    for part in parts or ("shapes", "places", "scale", "real"):
         getattr(bench, part)()
 
 

@@ -1,15 +1,24 @@
 /* The cost of a walk through 32 functions, by how much of the stack changes between walks.
  *
- * Usage: shapes backtrace|step SHAPE
+ * Usage: shapes backtrace|step SHAPE [PLACE]
  *   same   One stack, walked again and again.
  *   drift  The inner 8 functions change before each walk.
  *   wide   All 32 change, drawn from 4,096.
  *   first  The first walk of the process.
+ * The place is the thread's own stack, or:
+ *   fiber     16 stacks from makecontext in turn, which the unwinder is not told of.
+ *   handler   A signal handler.
+ *   altstack  A signal handler on an alternate stack.
+ *   plugins   Below calls through ten libraries from dlopen, modules/0.so and so on.
  *
  * Prints nanoseconds per frame, or per walk for "first". Fails if a walk differs from the return
  * addresses that the functions noted themselves. */
+#include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "walker.h"
 
@@ -18,7 +27,10 @@ enum {
     FUNCTIONS = 4096,
     CAPACITY = 128,
     ROUNDS = 25,
-    WALKS = 400
+    WALKS = 400,
+    FIBERS = 16,
+    STACK_SIZE = 128 << 10,
+    PLUGINS = 10
 };
 
 typedef long link_function(int depth);
@@ -87,6 +99,72 @@ static void redraw(int count)
     }
 }
 
+static void on_signal(int signal)
+{
+    leaf(signal);
+}
+
+static long raise_signal(int depth)
+{
+    return raise(SIGUSR1) + depth;
+}
+
+static void enter_chain(void)
+{
+    chain[DEPTH](DEPTH - 1);
+}
+
+static void enter_on_fiber(void)
+{
+    static void *stacks[FIBERS];
+    static unsigned turn;
+    void **stack = &stacks[turn++ % FIBERS];
+    ucontext_t caller, fiber;
+    if (!*stack)
+        *stack = malloc(STACK_SIZE);
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = *stack, .ss_size = STACK_SIZE};
+    fiber.uc_link = &caller;
+    makecontext(&fiber, enter_chain, 0);
+    swapcontext(&caller, &fiber);
+}
+
+static void *route[PLUGINS + 1];
+
+static double end_route(void *const *rest)
+{
+    enter_chain();
+    return rest != NULL;
+}
+
+static void enter_through_plugins(void)
+{
+    ((double (*)(void *const *))route[0])(route + 1);
+}
+
+static void (*enter)(void) = enter_chain;
+
+static void choose_place(const char *place)
+{
+    if (strcmp(place, "fiber") == 0) {
+        enter = enter_on_fiber;
+    } else if (strcmp(place, "plugins") == 0) {
+        for (int i = 0; i < PLUGINS; i++) {
+            char path[32];
+            snprintf(path, sizeof path, "modules/%d.so", i);
+            route[i] = dlsym(dlopen(path, RTLD_NOW), "hop");
+        }
+        route[PLUGINS] = (void *)end_route;
+        enter = enter_through_plugins;
+    } else {
+        static char stack[STACK_SIZE];
+        int flags = strcmp(place, "altstack") == 0 ? SA_ONSTACK : 0;
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = flags}, NULL);
+        chain[0] = raise_signal;
+    }
+}
+
 /* The least of several means, since noise only ever adds time. */
 __attribute__((noinline)) static double cost_of(walker *method, int changing, int rounds, int walks)
 {
@@ -96,7 +174,7 @@ __attribute__((noinline)) static double cost_of(walker *method, int changing, in
         elapsed = 0;
         for (int i = 0; i < walks; i++) {
             redraw(changing);
-            chain[DEPTH](DEPTH - 1);
+            enter();
         }
         least = elapsed < least ? elapsed : least;
     }
@@ -105,8 +183,8 @@ __attribute__((noinline)) static double cost_of(walker *method, int changing, in
 
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
-        fputs("Usage: shapes backtrace|step same|drift|wide|first\n", stderr);
+    if (argc != 3 && argc != 4) {
+        fputs("Usage: shapes backtrace|step same|drift|wide|first [PLACE]\n", stderr);
         return 2;
     }
     walker *method = strcmp(argv[1], "step") == 0 ? walker_step : walker_backtrace;
@@ -114,6 +192,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[2], "drift") == 0)
         changing = DEPTH / 4;
     chain[0] = leaf;
+    if (argc == 4)
+        choose_place(argv[3]);
     redraw(DEPTH);
 
     double clock_cost = cost_of(walk_nothing, changing, ROUNDS, WALKS), cost;

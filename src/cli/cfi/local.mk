@@ -1,0 +1,4 @@
+# `unspool cfi`.
+
+unspool_SOURCES += \
+	src/cli/cfi/command.c

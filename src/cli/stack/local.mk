@@ -1,0 +1,3 @@
+# `unspool stack`.
+
+unspool_SOURCES += src/cli/stack/command.c

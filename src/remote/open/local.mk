@@ -1,0 +1,3 @@
+# The calls that must know every kind of space.
+
+libinternal_la_SOURCES += src/remote/open/threads.c

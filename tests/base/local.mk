@@ -1,0 +1,3 @@
+# The reader, containers and text.
+
+PROGRAM_TESTS += tests/base/base tests/base/intervals

@@ -1,0 +1,3 @@
+# The lock-free table.
+
+PROGRAM_TESTS += tests/cache/table

@@ -1,2 +1,0 @@
-# Tests of the libunwind drop-in.
-include tests/clients/local.mk

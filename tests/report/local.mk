@@ -1,0 +1,3 @@
+# `unspool report`.
+
+EXTENDED_TESTS += tests/report/report.py
