@@ -203,3 +203,13 @@ bool remote_are_anonymous_code(unspool_space *space, uint64_t pc, uint64_t retur
     uint64_t mask = atomic_load_explicit(&space->return_address_mask, memory_order_relaxed);
     return is_anonymous_code(space, pc) && is_anonymous_code(space, return_address & mask);
 }
+
+uint64_t remote_find_auxiliary(const struct arch *arch, struct reader vector, uint64_t type)
+{
+    for (uint64_t found; (found = read_unsigned(&vector, arch->word_size)) != AT_NULL;) {
+        const uint64_t value = read_unsigned(&vector, arch->word_size);
+        if (found == type)
+            return value;
+    }
+    return 0;
+}

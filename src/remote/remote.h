@@ -67,6 +67,9 @@ int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, si
 uint64_t remote_read_number(unspool_space *space, uint64_t address, size_t size);
 uint64_t remote_read_word(unspool_space *space, uint64_t address);
 
+/* Returns the entry of that type in a copy of a target's auxiliary vector, or 0. */
+uint64_t remote_find_auxiliary(const struct arch *arch, struct reader vector, uint64_t type);
+
 enum {
     LOCATE_UNDER_SYSROOT,
     LOCATE_AT_OWN_PATH

@@ -50,17 +50,10 @@ static void read_process_note(struct core_notes *notes, struct reader in)
 
 static void read_auxiliary_note(struct core_notes *notes, const struct arch *arch, struct reader in)
 {
-    for (uint64_t type; (type = read_unsigned(&in, arch->word_size)) != AT_NULL;) {
-        uint64_t value = read_unsigned(&in, arch->word_size);
-        if (type == AT_ENTRY)
-            notes->entry = value;
-        else if (type == AT_BASE)
-            notes->loader = value;
-        else if (type == AT_SYSINFO_EHDR)
-            notes->vdso = value;
-        else if (type == AT_EXECFN)
-            notes->executable_name = value;
-    }
+    notes->entry = remote_find_auxiliary(arch, in, AT_ENTRY);
+    notes->loader = remote_find_auxiliary(arch, in, AT_BASE);
+    notes->vdso = remote_find_auxiliary(arch, in, AT_SYSINFO_EHDR);
+    notes->executable_name = remote_find_auxiliary(arch, in, AT_EXECFN);
 }
 
 static int take_note(struct core_notes *notes, const struct arch *arch, uint32_t type,

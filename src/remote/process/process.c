@@ -246,13 +246,8 @@ static uint64_t find_loader(const struct process *process)
     uint8_t vector[AUXILIARY_VECTOR_SIZE];
     const struct arch *arch = process->remote.space.arch;
     const long size = procfs_read(process->memory.thread, "auxv", vector, sizeof vector);
-    struct reader in = reader_over(vector, size > 0 ? (size_t)size : 0, arch->order);
-    for (uint64_t type; (type = read_unsigned(&in, arch->word_size)) != AT_NULL;) {
-        const uint64_t value = read_unsigned(&in, arch->word_size);
-        if (type == AT_BASE)
-            return value;
-    }
-    return 0;
+    return remote_find_auxiliary(
+        arch, reader_over(vector, size > 0 ? (size_t)size : 0, arch->order), AT_BASE);
 }
 
 /* Memory is searched only if the mapped file may have been written since the program began. */
