@@ -218,7 +218,8 @@ static int describe_object(unspool_space *space, const struct loaded_object *obj
     if (error)
         return error;
     witness_find(module,
-                 object->is_lasting || keeps_modules(use) ? &source_own_memory : &copied_memory);
+                 object->is_lasting || keeps_modules(use) ? &source_own_memory : &copied_memory,
+                 object->is_relocated);
     module->is_in_place = true;
     module->is_whole_image = object->is_vdso;
     /* If this library goes, its cache goes with it. */
@@ -266,7 +267,10 @@ static _Alignas(SMALLEST_PAGE_SIZE) struct cache_storage local_cache_storage;
 /* The first 64 modules need no memory. Those of a first walk are kept among the data that the
  * loader has touched already, which spares that walk a page fault. */
 static struct module first_modules[MODULE_FIRST_CHUNK] = {{.space = &local_space_storage}};
-static struct module more_modules[64 - MODULE_FIRST_CHUNK];
+static struct module more_modules[15 * MODULE_FIRST_CHUNK];
+
+/* The chunk that starts after so many times the first one's slots. */
+#define CHUNK_AFTER(times) (&more_modules[((times)-1) * MODULE_FIRST_CHUNK])
 
 unspool_space local_space_storage = {
     .cache = CACHE_INITIALIZER(&local_space_storage.cache, &local_cache_storage),
@@ -276,8 +280,8 @@ unspool_space local_space_storage = {
     .return_address_mask = UINTPTR_MAX,
     .fallbacks = UNSPOOL_FALLBACK_ALL,
     .is_local = true,
-    .modules.chunks = {first_modules, &more_modules[0], &more_modules[4], &more_modules[12],
-                       &more_modules[28]},
+    .modules.chunks = {first_modules, CHUNK_AFTER(1), CHUNK_AFTER(2), CHUNK_AFTER(4),
+                       CHUNK_AFTER(8)},
 };
 
 unspool_space *unspool_space_local(void)

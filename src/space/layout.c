@@ -155,8 +155,7 @@ static bool is_cut_short(const struct module *module)
 
 bool module_witness_holds(struct module *module, uintptr_t word)
 {
-    if (range_holds(module->layout.start, module->layout.end, word) ||
-        !atomic_load_explicit(&module->space->has_witnesses, memory_order_relaxed))
+    if (range_holds(module->layout.start, module->layout.end, word))
         return true;
     atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
     return false;
@@ -168,7 +167,7 @@ bool module_has_lost_tables(struct module *module)
     if (is_cut_short(module))
         atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
     return atomic_load_explicit(&module->has_lost_code, memory_order_relaxed) ||
-           (module->can_be_truncated && module->witness &&
+           (module->witness &&
             !module_witness_holds(module, *(const uintptr_t *)pointer_to(module->witness)));
 }
 

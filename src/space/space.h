@@ -119,8 +119,6 @@ struct unspool_space {
     _Atomic uint64_t vacancy_epoch;
     atomic_uint fallbacks;
     bool is_local;
-    /* Some module's witness has been seen to hold. With musl, and on RISC-V, none ever does. */
-    atomic_bool has_witnesses;
     /* A prefix under which the target's files are, such as /proc/PID/root or a sysroot, or NULL. */
     const char *root;
     /* The argument of the cursor at work. */

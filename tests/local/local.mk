@@ -17,6 +17,11 @@ tests_local_modules_LDFLAGS = -export-dynamic
 EXTRA_tests_local_modules_DEPENDENCIES = $(LIVE_PLUGINS)
 tests_local_random_trees_LDADD = $(LIVE_LINK)
 EXTRA_tests_local_random_trees_DEPENDENCIES = $(LIVE_PLUGINS)
+LIVE_TESTS += tests/local/rewritten
+tests_local_rewritten_LDADD = $(LIVE_LINK)
+# Lazy binding would search the library that has been cut short.
+tests_local_rewritten_LDFLAGS = -Wl,-z,now
+EXTRA_tests_local_rewritten_DEPENDENCIES = $(LIVE_PLUGINS)
 endif
 
 # The rest need glibc and a real kernel.
@@ -24,11 +29,13 @@ PROGRAM_TESTS += tests/local/resources tests/local/storm tests/local/modules_old
 EXTENDED_TESTS += tests/local/layouts.sh
 PROGRAM_TESTS += tests/local/vanishing
 tests_local_vanishing_LDADD = $(LIVE_LINK)
-# At a fixed address, the program does not show whether the loader leaves witnesses.
-tests_local_vanishing_LDFLAGS = -Wl,-z,now -no-pie
+tests_local_vanishing_LDFLAGS = -Wl,-z,now
 EXTRA_tests_local_vanishing_DEPENDENCIES = $(LIVE_PLUGINS)
 tests_local_resources_LDADD = $(LIVE_LINK)
 tests_local_resources_LDFLAGS = -Wl,-z,now
+PROGRAM_TESTS += tests/local/system_calls
+tests_local_system_calls_LDADD = $(LIVE_LINK)
+tests_local_system_calls_LDFLAGS = -Wl,-z,now
 tests_local_storm_LDADD = $(LIVE_LINK)
 
 # Wrapping a weak reference leaves it undefined, as these are before glibc 2.32.

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,6 +51,19 @@ void live_handle(int signal, void (*handler)(int, siginfo_t *, void *), int flag
     struct sigaction action = {.sa_sigaction = handler};
     action.sa_flags = SA_SIGINFO | SA_NODEFER | flags;
     CHECK(sigaction(signal, &action, NULL) == 0);
+}
+
+static void *run_function(void *function)
+{
+    ((void (*)(uintptr_t))function)(0);
+    return NULL;
+}
+
+void live_run_in_thread(void (*function)(uintptr_t))
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, run_function, (void *)function) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
 }
 
 const char *live_plugin_path(int number)

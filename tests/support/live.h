@@ -56,6 +56,9 @@ _Noreturn void live_pass(void);
 /* Installs an SA_SIGINFO handler that may nest, with more `flags`. */
 void live_handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags);
 
+/* Calls `function` with 0 in a new thread, and waits for it. */
+void live_run_in_thread(void (*function)(uintptr_t));
+
 /* The path of the plug-in built from tests/support/plugin.c with this number, in a static buffer.
  */
 const char *live_plugin_path(int number);

@@ -204,6 +204,7 @@ static int loader_find(uintptr_t address, struct loaded_object *object)
     object->header = (uintptr_t)found.dlfo_map_start;
     object->link_map = (uintptr_t)found.dlfo_link_map;
     object->is_lasting = object->is_program = object->is_vdso = false;
+    object->is_relocated = true;
     return 1;
 }
 
@@ -359,8 +360,10 @@ int loader_suggest(uintptr_t address, bool is_running, unsigned attempt,
     bool was_kept = is_all_kept(is_running);
     int result = attempt == BY_FIND_OBJECT ? suggest_from_find_object(address, object)
                                            : suggest_from_list(address, object);
-    if (result > 0)
-        object->is_lasting =
-            (was_kept && is_all_kept(is_running)) || is_from_start_up(object->link_map);
+    if (result <= 0)
+        return result;
+    object->is_lasting =
+        (was_kept && is_all_kept(is_running)) || is_from_start_up(object->link_map);
+    object->is_relocated |= is_running || object->is_lasting;
     return result;
 }

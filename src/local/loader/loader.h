@@ -9,6 +9,7 @@ struct loaded_object {
     uintptr_t header;   /* The ELF header. */
     uintptr_t link_map; /* 0 for the program and the vDSO. It is freed when the object goes. */
     bool is_lasting;    /* It cannot be unloaded. */
+    bool is_relocated;  /* The loader is known to have finished with it. */
     bool is_program;
     bool is_vdso;
 };

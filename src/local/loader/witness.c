@@ -1,9 +1,10 @@
-/* Takes DT_STRTAB for the witness, since every dynamic section has one. */
+/* Chooses the witness. glibc adds the bias to DT_STRTAB in a writable dynamic section, except on
+ * RISC-V. Failing that, every loader relocates the arrays of constructors and destructors, to which
+ * the compiler's start files give an entry. */
 #include "local/loader/witness.h"
 
 #include "local/loader/loader.h"
 #include "os/safe_read.h"
-#include "space/space.h"
 
 #include <link.h>
 
@@ -12,9 +13,49 @@ enum {
     SEARCHED_SIZE = 16 << 10
 };
 
-/* A program at a fixed address has no witness, so an overwritten library may be the first module
- * with one. The loader's own then shows what to expect. */
-static bool loader_has_witness(void)
+/* The addresses of the words that may serve, or 0. */
+struct candidates {
+    uintptr_t names; /* The value of DT_STRTAB. */
+    uintptr_t array; /* The first entry of such an array. */
+    bool names_have_bias;
+};
+
+static bool read_part(const struct source *memory, uintptr_t address, void *buffer, size_t size)
+{
+    return (memory->read || safe_probe(address + size - 1) == 0) &&
+           source_read(memory, address, buffer, size) == 0;
+}
+
+static bool find_candidates(const struct module *module, const struct source *memory,
+                            struct candidates *found)
+{
+    const struct module_layout *layout = &module->layout;
+    const size_t size = (size_t)min_u64(layout->dynamic.size, SEARCHED_SIZE);
+    ElfW(Dyn) entries[ENTRIES_PER_READ];
+    uintptr_t array = 0;
+    for (size_t i = 0; i < size / sizeof *entries && !found->names_have_bias; i++) {
+        const ElfW(Dyn) *entry = &entries[i % ENTRIES_PER_READ];
+        uintptr_t at = (uintptr_t)layout->dynamic.address + i * sizeof *entry;
+        if (entry == entries &&
+            !read_part(memory, at, entries, min_size(sizeof entries, size - i * sizeof *entry)))
+            return false;
+        if (entry->d_tag == DT_STRTAB) {
+            found->names = at + offsetof(ElfW(Dyn), d_un);
+            found->names_have_bias = range_holds(layout->start, layout->end, entry->d_un.d_ptr);
+        }
+        /* Linkers put an array's size just after its address. */
+        if ((entry->d_tag == DT_INIT_ARRAYSZ || entry->d_tag == DT_FINI_ARRAYSZ) &&
+            entry->d_un.d_val != 0 && range_holds(layout->start, layout->end, array))
+            found->array = array;
+        array = entry->d_tag == DT_INIT_ARRAY || entry->d_tag == DT_FINI_ARRAY
+                    ? (uintptr_t)layout->bias + entry->d_un.d_ptr
+                    : 0;
+    }
+    return found->names || size == layout->dynamic.size;
+}
+
+/* The loader treats its own dynamic section as it does the others. */
+static bool loader_adds_bias(void)
 {
     const struct link_map *loader = NULL;
     for (const struct link_map *map = NULL; (map = loader_next_from_start_up(map));)
@@ -27,31 +68,30 @@ static bool loader_has_witness(void)
     return range_holds(loader->l_addr, (uintptr_t)entry, entry->d_un.d_ptr);
 }
 
-NOINLINE void witness_find(struct module *module, const struct source *memory)
+/* A constructor that another module has interposed on is no evidence either way. */
+static bool is_own_function(const struct module *module, const struct source *memory,
+                            uintptr_t slot)
 {
     const struct module_layout *layout = &module->layout;
-    if (!layout->is_dynamic_writable || layout->bias < layout->end - layout->bias)
+    uintptr_t function;
+    return read_part(memory, slot, &function, sizeof function) &&
+           (range_holds(layout->start, layout->end, function) ||
+            function < layout->end - layout->bias);
+}
+
+NOINLINE void witness_find(struct module *module, const struct source *memory, bool is_relocated)
+{
+    const struct module_layout *layout = &module->layout;
+    struct candidates found = {0};
+    if (!module->can_be_truncated || layout->dynamic.size == 0 ||
+        layout->bias < layout->end - layout->bias || !find_candidates(module, memory, &found))
         return;
-    /* In a file of another shape this is no dynamic section, and has no address of the module. */
-    uintptr_t witness = (uintptr_t)layout->dynamic.address;
-    bool holds = false;
-    ElfW(Dyn) entries[ENTRIES_PER_READ];
-    for (size_t i = 0; i < layout->dynamic.size / sizeof *entries; i++) {
-        uintptr_t at = (uintptr_t)layout->dynamic.address + i * sizeof *entries;
-        size_t size = min_size(sizeof entries, (size_t)layout->dynamic.size - i * sizeof *entries);
-        if (i * sizeof *entries >= SEARCHED_SIZE ||
-            (i % ENTRIES_PER_READ == 0 &&
-             ((!memory->read && module->can_be_truncated && safe_probe(at + size - 1) < 0) ||
-              source_read(memory, at, entries, size) < 0)))
-            return;
-        const ElfW(Dyn) *entry = &entries[i % ENTRIES_PER_READ];
-        if (entry->d_tag != DT_STRTAB)
-            continue;
-        witness = at + offsetof(ElfW(Dyn), d_un);
-        holds = range_holds(layout->start, layout->end, entry->d_un.d_ptr);
-        break;
-    }
-    if (holds || loader_has_witness())
-        atomic_store_explicit(&module->space->has_witnesses, true, memory_order_relaxed);
-    module->witness = witness;
+    /* The mappings keep their old offsets, so in a file of another shape this is no dynamic
+     * section, and has no address of the module. */
+    if (!found.names)
+        module->witness = (uintptr_t)layout->dynamic.address;
+    else if (found.names_have_bias || (layout->is_dynamic_writable && loader_adds_bias()))
+        module->witness = found.names;
+    else if (found.array && is_relocated && is_own_function(module, memory, found.array))
+        module->witness = found.array;
 }
