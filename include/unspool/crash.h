@@ -71,8 +71,8 @@ UNSPOOL_API int unspool_crash_attach_thread(void);
 
 /* Sends reports to the file that `descriptor` now stands for, unless the options name a path. Call
  * it after giving standard error a new file, whose number might merely have been reused for data.
- * Otherwise reports go to $TMPDIR/unspool-crash-PID.txt. A log that is standard output too needs no
- * call. Before unspool_crash_install it does nothing.
+ * Otherwise reports go to $TMPDIR/unspool-crash-PID.txt. Before unspool_crash_install it does
+ * nothing.
  *
  * Async-signal-safe. */
 UNSPOOL_API void unspool_crash_set_descriptor(int descriptor);

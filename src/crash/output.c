@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     IDENTITY_CLOSED,  /* Or /dev/null. */
@@ -21,11 +22,12 @@ enum {
     TIME_WORDS = 3
 };
 
-static uint64_t identify(int descriptor, bool *is_regular)
+/* Sets `size` to that of a regular file, or to -1 for anything else. */
+static uint64_t identify(int descriptor, int64_t *size)
 {
     struct stat status;
     int error = -system_status(NULL, descriptor, 0, &status);
-    *is_regular = !error && S_ISREG(status.st_mode);
+    *size = !error && S_ISREG(status.st_mode) ? status.st_size : -1;
     if (error)
         return error == EBADF ? IDENTITY_CLOSED : IDENTITY_REFUSED;
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE)
@@ -42,22 +44,34 @@ static uint64_t birth_of(int descriptor)
                : 0;
 }
 
+/* A log is written at its end. A parent may have handed on a data file as standard error. */
+static bool would_overwrite(int descriptor, uint64_t size)
+{
+    const long position = system_call(SYS_lseek, descriptor, 0, SEEK_CUR);
+    return position >= 0 && (uint64_t)position < size &&
+           !(system_call(SYS_fcntl, descriptor, F_GETFL) & O_APPEND);
+}
+
 void crash_output_set(struct crash_output *output, int descriptor, bool is_sandboxed)
 {
-    bool is_regular;
+    int64_t size;
     output->descriptor = descriptor;
-    output->identity = identify(descriptor, &is_regular);
-    output->birth = is_regular && !is_sandboxed ? birth_of(descriptor) : 0;
+    output->is_sandboxed = is_sandboxed;
+    output->identity = identify(descriptor, &size);
+    output->birth = size >= 0 && !is_sandboxed ? birth_of(descriptor) : 0;
 }
 
 enum crash_output_state crash_output_check(const struct crash_output *output)
 {
-    bool is_regular;
+    int64_t size;
     const int descriptor = output->descriptor;
-    const uint64_t identity = identify(descriptor, &is_regular);
+    const uint64_t identity = identify(descriptor, &size);
     if (identity == IDENTITY_CLOSED || identity == IDENTITY_REFUSED)
         return identity == IDENTITY_CLOSED ? CRASH_OUTPUT_CLOSED : CRASH_OUTPUT_USABLE;
     const uint64_t birth = identity == output->identity && output->birth ? birth_of(descriptor) : 0;
     const bool is_same = identity == output->identity && (!birth || birth == output->birth);
-    return is_same ? CRASH_OUTPUT_USABLE : CRASH_OUTPUT_DOUBTFUL;
+    return is_same && (size <= 0 || output->is_sandboxed ||
+                       !would_overwrite(descriptor, (uint64_t)size))
+               ? CRASH_OUTPUT_USABLE
+               : CRASH_OUTPUT_DOUBTFUL;
 }

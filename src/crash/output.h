@@ -12,8 +12,9 @@
 struct crash_output {
     atomic_int descriptor;
     _Atomic uint64_t identity;
-    _Atomic uint64_t
-        birth; /* Tells a regular file from a later one with its inode. 0 if unknown. */
+    /* Tells a regular file from a later one with its inode. 0 if unknown. */
+    _Atomic uint64_t birth;
+    atomic_bool is_sandboxed;
 };
 
 /* Takes the file that `descriptor` now is as the one for reports. In a sandbox, only the most
@@ -24,7 +25,8 @@ enum crash_output_state {
     CRASH_OUTPUT_USABLE,
     CRASH_OUTPUT_CLOSED,
     /* It is another file. That may be a log or may hold data: the kernel keeps no record of whether
-     * dup2 or open put it there, and a data file can be opened just as a log is. */
+     * dup2 or open put it there, and a data file can be opened just as a log is. Or a write would
+     * land on bytes that are there. */
     CRASH_OUTPUT_DOUBTFUL
 };
 

@@ -1,7 +1,10 @@
 /* Follows two things that daemons do and that would cost them their reports: giving standard error
  * a new file, and changing their root. */
+#include <errno.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "preload/preload.h"
@@ -18,34 +21,73 @@ static void note_owner(void)
     owner = getpid();
 }
 
-/* A file that merely takes the number of a closed standard error may hold data. One that the
- * program has put there by name is meant for errors. Returns `descriptor`. */
-static int note_new_file(int descriptor)
+/* Files, by file_at_standard_error: the last that the program meant for errors, and the last that
+ * had merely taken the number when the program put another there. */
+static _Atomic uint64_t chosen;
+static _Atomic uint64_t displaced;
+
+/* Returns the file's device and inode in one word, or 0 unless it is a regular one. */
+static uint64_t file_at_standard_error(void)
 {
-    if (descriptor == STDERR_FILENO && getpid() == owner)
-        unspool_crash_set_descriptor(descriptor);
-    return descriptor;
+    struct stat status;
+    int saved_errno = errno;
+    bool is_regular = fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    errno = saved_errno;
+    return is_regular ? (uint64_t)status.st_dev << 32 ^ status.st_ino : 0;
+}
+
+static bool is_own_standard_error(int descriptor)
+{
+    return descriptor == STDERR_FILENO && getpid() == owner;
+}
+
+/* A file that merely takes the number of a closed standard error may hold data. One that the
+ * program has put there by name is meant for errors. */
+static void choose_file(void)
+{
+    chosen = file_at_standard_error();
+    unspool_crash_set_descriptor(STDERR_FILENO);
+}
+
+static void before_duplicating(int from, int to)
+{
+    uint64_t file = from != to && is_own_standard_error(to) ? file_at_standard_error() : 0;
+    if (file != 0 && file != chosen)
+        displaced = file;
+}
+
+/* A library that silences standard error for a while puts back whatever was there, which is no
+ * choice. Returns `result`. */
+static int after_duplicating(int from, int result)
+{
+    if (is_own_standard_error(result) &&
+        (from == result || !displaced || file_at_standard_error() != displaced))
+        choose_file();
+    return result;
 }
 
 static FILE *reopen(_Atomic(void *) *next, const char *name, const char *path, const char *mode,
                     FILE *stream)
 {
     stream = ((__typeof__(freopen) *)next_definition(next, name))(path, mode, stream);
-    if (stream)
-        note_new_file(fileno(stream));
+    if (stream && is_own_standard_error(fileno(stream)))
+        choose_file();
     return stream;
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 INTERPOSED int dup2(int from, int to)
 {
-    return note_new_file(((__typeof__(dup2) *)next_definition(&next_dup2, "dup2"))(from, to));
+    before_duplicating(from, to);
+    return after_duplicating(from,
+                             ((__typeof__(dup2) *)next_definition(&next_dup2, "dup2"))(from, to));
 }
 
 INTERPOSED int dup3(int from, int to, int flags)
 {
-    return note_new_file(
-        ((__typeof__(dup3) *)next_definition(&next_dup3, "dup3"))(from, to, flags));
+    before_duplicating(from, to);
+    return after_duplicating(
+        from, ((__typeof__(dup3) *)next_definition(&next_dup3, "dup3"))(from, to, flags));
 }
 
 INTERPOSED int chroot(const char *path)
@@ -77,5 +119,6 @@ void follow_prepare(void)
     next_definition(&next_dup2, "dup2");
     next_definition(&next_dup3, "dup3");
     note_owner();
+    chosen = file_at_standard_error();
     pthread_atfork(NULL, NULL, note_owner);
 }

@@ -74,11 +74,25 @@ int main(int argc, char **argv)
         close(STDERR_FILENO);
         if (strcmp(way, "data_in_old_inode") == 0)
             unlink("errors");
-        int flags = strcmp(way, "data") == 0 ? O_RDWR : O_WRONLY | O_APPEND;
+        int flags = strcmp(way, "data") == 0 || strcmp(way, "data_for_child") == 0
+                        ? O_RDWR
+                        : O_WRONLY | O_APPEND;
         if (open("data", flags | O_CREAT, 0600) != STDERR_FILENO)
             return 90;
         if (strcmp(way, "data_on_both") == 0 && (close(STDOUT_FILENO) || dup(STDERR_FILENO) < 0))
             return 90;
+    }
+    if (strcmp(way, "data_for_child") == 0 && pwrite(STDERR_FILENO, "rows", 4, 0) == 4)
+        execl(argv[0], argv[0], "plain", NULL);
+    if (strcmp(way, "data_put_back") == 0) {
+        int saved = dup(STDERR_FILENO);
+        dup2(open("/dev/null", O_RDWR), STDERR_FILENO);
+        dup2(saved, STDERR_FILENO);
+    }
+    if (strcmp(way, "put_back") == 0) {
+        int saved = dup(STDERR_FILENO);
+        dup2(open_log(), STDERR_FILENO);
+        dup2(saved, STDERR_FILENO);
     }
     if (strcmp(way, "dup2") == 0)
         dup2(open_log(), STDERR_FILENO);

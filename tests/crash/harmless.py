@@ -35,9 +35,15 @@ class Files(TestCase):
 
     def test_a_data_file_that_took_the_number_of_standard_error_is_left_alone(self):
         for command in PLAIN, LINKED, [UNSPOOL, "run", "--raw", PLAIN[-1]]:
-            for way in "data", "appended_data", "data_after_log", "data_after_open_log", "data_on_both":
+            for way in ("data", "appended_data", "data_after_log", "data_after_open_log", "data_on_both",
+                        "data_put_back"):
                 self.assertEqual(self.crash(command, way), {"data": "", "errors": ""})
                 self.assertEqual(len(list(self.spare.iterdir())), 1)
+
+    def test_a_child_that_inherits_a_data_file_as_standard_error_overwrites_nothing(self):
+        for command in PLAIN, LINKED:
+            self.assertEqual(self.crash(command, "data_for_child"), {"data": "rows", "errors": ""})
+            self.assertEqual(len(list(self.spare.iterdir())), 1)
 
     def test_a_report_with_nowhere_safe_to_go_is_kept_in_a_private_file(self):
         for way in "dup2", "freopen":
@@ -55,6 +61,7 @@ class Files(TestCase):
     def test_a_report_follows_standard_error_to_a_log(self):
         for command, way in (PLAIN, "dup2"), (PLAIN, "freopen"), (LINKED, "announced"):
             self.assertIn(FAULT, self.crash(command, way)["log"], way)
+        self.assertIn(FAULT, self.crash(PLAIN, "put_back")["errors"])
 
     def test_a_child_of_vfork_redirects_only_its_own(self):
         self.assertIn(FAULT, self.crash(PLAIN, "vfork")["errors"])
