@@ -15,7 +15,8 @@ SECTIONS
           .text.identity_is_current* .text.stack_find_running* .text.stack_record_find*
           .text.stack_record_obtain* .text.stack_record_window*)
         /* The usual miss. */
-        *(.text.find_guarded_rule* .text.table_find* .text.guarded_get* .text.cache_get* .text.rule_compute* .text.module_has_lost_tables* .text.module_witness_holds* 
+        *(.text.find_guarded_rule* .text.table_find* .text.guarded_get* .text.cache_get* .text.rule_compute*
+          .text.module_has_lost_tables* .text.module_witnesses_hold*
           .text.lookup_usual_row* .text.space_find_current_module* .text.try_acquire*
           .text.try_hold* .text.change_known* .text.is_current* .text.chunk_of* .text.chunk_start*
           .text.module_holds* .text.module_query_start* .text.keeps_modules* .text.loader_is_ours*

@@ -23,11 +23,10 @@ enum {
 /* A library may be overwritten between one copy from it and the next. */
 static int copy_from_module(struct module *module, uint64_t address, void *buffer, size_t size)
 {
-    uintptr_t word;
-    if (!module->witness)
-        return safe_read_by_pipe(address, buffer, size);
-    int error = safe_read_with_word(address, buffer, size, module->witness, &word);
-    return error || module_witness_holds(module, word) ? error : UNSPOOL_ERROR_UNREADABLE;
+    _Static_assert((int)MODULE_WITNESSES == (int)SAFE_READ_WORDS, "one copy takes every witness");
+    uintptr_t words[MODULE_WITNESSES];
+    int error = safe_read_with_words(address, buffer, size, module->witnesses, words);
+    return error || module_witnesses_hold(module, words) ? error : UNSPOOL_ERROR_UNREADABLE;
 }
 
 static bool overlaps(struct extent extent, uint64_t address, size_t size)
@@ -183,9 +182,8 @@ static bool keeps_modules(enum module_use use)
 }
 
 static int read_layout_of(unspool_space *space, const struct loaded_object *object,
-                          enum module_use use, struct module *module)
+                          enum module_use use, bool stays, struct module *module)
 {
-    bool stays = object->is_lasting || keeps_modules(use);
     if (stays && module->can_be_truncated && safe_probe(object->header) == UNSPOOL_ERROR_UNREADABLE)
         return UNSPOOL_ERROR_UNREADABLE;
     if (!stays && describe_from_head(space, object->header, &module->layout))
@@ -214,12 +212,11 @@ static int describe_object(unspool_space *space, const struct loaded_object *obj
     module->can_be_truncated =
         !object->is_vdso && !(object->is_program && loader_base() == system_auxiliary(AT_BASE));
     identity_record(module, object);
-    int error = read_layout_of(space, object, use, module);
+    const bool stays = object->is_lasting || keeps_modules(use);
+    int error = read_layout_of(space, object, use, stays, module);
     if (error)
         return error;
-    witness_find(module,
-                 object->is_lasting || keeps_modules(use) ? &source_own_memory : &copied_memory,
-                 object->is_relocated);
+    witness_find(module, stays ? &source_own_memory : &copied_memory, object->is_relocated);
     module->is_in_place = true;
     module->is_whole_image = object->is_vdso;
     /* If this library goes, its cache goes with it. */

@@ -12,7 +12,7 @@ libinternal_la_SOURCES += \
 	src/os/guarded_stack.c src/os/guarded_stack.h \
 	src/os/helper_process.c src/os/helper_process.h \
 	src/os/path_text.c \
-	src/os/safe_read.c src/os/safe_read.h \
+	src/os/safe_read.c src/os/safe_read.h src/os/thread_notes.h \
 	src/os/safe_string.c src/os/safe_string.h \
 	src/os/system.c src/os/system.h \
 	src/os/terminal.c \

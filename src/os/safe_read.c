@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/number.h"
 #include "os/system.h"
+#include "os/thread_notes.h"
 #include "os/valgrind.h"
 #include "unspool/base.h"
 
@@ -24,6 +25,8 @@ enum {
     UNUSABLE = -1,
     NEEDS_THREAD_ID = -2
 };
+
+THREAD_LOCAL struct thread_notes thread_notes;
 
 /* A fork clears this page, since the child has another ID and may have another filter. It guards no
  * other data, so it needs no ordering. */
@@ -79,6 +82,7 @@ static NOINLINE int has_filter(void)
 static int ask_about_process_vm(atomic_int *state)
 {
     int filter = has_filter();
+    thread_notes.has_no_filter = filter == 0;
     int id = filter == 0 ? system_process_id() : UNUSABLE;
     if (filter >= 0 || filter == UNSPOOL_ERROR_NOT_FOUND)
         atomic_store(state, id > 0 ? id : UNUSABLE);
@@ -111,7 +115,8 @@ static long copy_by_process_vm(long call, struct iovec ours, struct iovec theirs
 {
     atomic_int *state = find_state();
     int id = state ? atomic_load(state) : UNUSABLE;
-    if (id == NOT_YET_ASKED)
+    /* A filter may be for one thread alone, so each looks for itself. */
+    if (id == NOT_YET_ASKED || (id != UNUSABLE && !thread_notes.has_no_filter))
         id = ask_about_process_vm(state);
     if (id == UNUSABLE)
         return REFUSED;
@@ -149,17 +154,18 @@ static long pump(const int ends[2], char *to, const char *from, size_t size)
 
 /* The pipe lasts for one copy: a kept descriptor could be closed and reused by the program. Signals
  * wait, since a handler that jumped away would leak it. */
-static long copy_both_by_pipe(void *to, const void *from, size_t size, uintptr_t *word,
-                              uintptr_t word_address)
+static long copy_all_by_pipe(void *to, const void *from, size_t size, const uintptr_t *addresses,
+                             uintptr_t *words)
 {
     int ends[2] = {-1, -1};
     long result = REFUSED;
     uint64_t mask = system_defer_signals();
     if (system_call(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) == 0) {
         result = pump(ends, to, from, size);
-        if (word &&
-            pump(ends, (char *)word, pointer_to(word_address), sizeof *word) != sizeof *word)
-            result = REFUSED;
+        for (size_t i = 0; addresses && i < SAFE_READ_WORDS; i++)
+            if (addresses[i] && pump(ends, (char *)&words[i], pointer_to(addresses[i]),
+                                     sizeof *words) != sizeof *words)
+                result = REFUSED;
         system_close(ends[0]);
         system_close(ends[1]);
     }
@@ -169,7 +175,7 @@ static long copy_both_by_pipe(void *to, const void *from, size_t size, uintptr_t
 
 static long copy_by_pipe(void *to, const void *from, size_t size)
 {
-    return copy_both_by_pipe(to, from, size, NULL, 0);
+    return copy_all_by_pipe(to, from, size, NULL, NULL);
 }
 
 /* The kernel reads the new mask before it rejects the invalid `how`. It skips a null one. */
@@ -230,14 +236,17 @@ int safe_read_by_pipe(uint64_t address, void *buffer, size_t size)
     return error_for(read_somehow(address, buffer, size, true), size);
 }
 
-int safe_read_with_word(uint64_t address, void *buffer, size_t size, uintptr_t word_address,
-                        uintptr_t *word)
+int safe_read_with_words(uint64_t address, void *buffer, size_t size,
+                         const uintptr_t addresses[SAFE_READ_WORDS],
+                         uintptr_t words[SAFE_READ_WORDS])
 {
     if (range_fits(address, size, UINTPTR_MAX) &&
-        copy_both_by_pipe(buffer, pointer_to(address), size, word, word_address) == (long)size)
+        copy_all_by_pipe(buffer, pointer_to(address), size, addresses, words) == (long)size)
         return 0;
     int error = safe_read_by_pipe(address, buffer, size);
-    return error ? error : safe_read_by_pipe(word_address, word, sizeof *word);
+    for (size_t i = 0; !error && i < SAFE_READ_WORDS; i++)
+        error = addresses[i] ? safe_read_by_pipe(addresses[i], &words[i], sizeof *words) : 0;
+    return error;
 }
 
 int safe_write(uint64_t address, const void *bytes, size_t size)

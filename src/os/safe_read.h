@@ -10,8 +10,8 @@
 /* Copies `size` bytes from `address`. Returns 0, UNSPOOL_ERROR_UNREADABLE, or UNSPOOL_ERROR_IO if
  * every means is refused.
  *
- * It takes one system call, process_vm_readv, unless the process had a seccomp filter when it last
- * looked. Filters often kill for that call. */
+ * It takes one system call, process_vm_readv, unless some thread had a seccomp filter when it last
+ * looked. Each looks before its first use. Filters often kill for that call. */
 int safe_read(uint64_t address, void *buffer, size_t size);
 
 /* Looks for a filter again. Work that is slow anyway should start so, which also keeps the look
@@ -26,9 +26,15 @@ size_t safe_read_pages(uintptr_t address, void *buffer, size_t size);
  * libunwind makes too, so an ordinary walk survives a filter that is installed at any time. */
 int safe_read_by_pipe(uint64_t address, void *buffer, size_t size);
 
-/* As safe_read_by_pipe, and then reads the word at `word_address` for two calls more. */
-int safe_read_with_word(uint64_t address, void *buffer, size_t size, uintptr_t word_address,
-                        uintptr_t *word);
+enum {
+    SAFE_READ_WORDS = 2
+};
+
+/* As safe_read_by_pipe, and then reads the word at each address that is not 0, for two calls more
+ * each. */
+int safe_read_with_words(uint64_t address, void *buffer, size_t size,
+                         const uintptr_t addresses[SAFE_READ_WORDS],
+                         uintptr_t words[SAFE_READ_WORDS]);
 
 /* Copies `size` bytes to `address`. Returns 0 or UNSPOOL_ERROR_UNREADABLE. */
 int safe_write(uint64_t address, const void *bytes, size_t size);

@@ -147,15 +147,30 @@ int module_layout_from_segments(struct module_layout *layout, const unspool_spac
 static bool is_cut_short(const struct module *module)
 {
     const struct module_layout *layout = &module->layout;
-    uint64_t last = max_u64(max_u64(layout->dynamic.address, module->witness) + 1,
+    uint64_t last = max_u64(layout->dynamic.address + 1,
                             layout->frame_segment.address + layout->frame_segment.size);
+    for (size_t i = 0; i < MODULE_WITNESSES; i++) {
+        __builtin_prefetch(pointer_to(module->witnesses[i]));
+        last = max_u64(last, module->witnesses[i] + sizeof(uintptr_t));
+    }
     return module->can_be_truncated &&
            safe_probe((uintptr_t)max_u64(last - 1, layout->header)) == UNSPOOL_ERROR_UNREADABLE;
 }
 
-bool module_witness_holds(struct module *module, uintptr_t word)
+static bool ends_as_build_id(const struct build_id *id, const uintptr_t *word)
 {
-    if (range_holds(module->layout.start, module->layout.end, word))
+    return load_number(id->bytes + id->size - WITNESSED_ID_SIZE, WITNESSED_ID_SIZE, ORDER_HOST) ==
+           load_number((const uint8_t *)(word + 1) - WITNESSED_ID_SIZE, WITNESSED_ID_SIZE,
+                       ORDER_HOST);
+}
+
+bool module_witnesses_hold(struct module *module, const uintptr_t words[MODULE_WITNESSES])
+{
+    const struct module_layout *layout = &module->layout;
+    if ((!module->witnesses[WITNESS_RELOCATION] ||
+         range_holds(layout->start, layout->end, words[WITNESS_RELOCATION])) &&
+        (!module->witnesses[WITNESS_BUILD_ID] ||
+         ends_as_build_id(&layout->build_id, &words[WITNESS_BUILD_ID])))
         return true;
     atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
     return false;
@@ -166,9 +181,13 @@ bool module_has_lost_tables(struct module *module)
 {
     if (is_cut_short(module))
         atomic_store_explicit(&module->has_lost_code, true, memory_order_relaxed);
-    return atomic_load_explicit(&module->has_lost_code, memory_order_relaxed) ||
-           (module->witness &&
-            !module_witness_holds(module, *(const uintptr_t *)pointer_to(module->witness)));
+    if (atomic_load_explicit(&module->has_lost_code, memory_order_relaxed))
+        return true;
+    uintptr_t words[MODULE_WITNESSES] = {0};
+    for (size_t i = 0; i < MODULE_WITNESSES; i++)
+        if (module->witnesses[i])
+            memcpy(&words[i], pointer_to(module->witnesses[i]), sizeof *words);
+    return !module_witnesses_hold(module, words);
 }
 
 static NOINLINE bool is_in_loaded_page(const struct module *module, uint64_t address)

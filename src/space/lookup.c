@@ -100,8 +100,9 @@ static int find_module(struct lookup *lookup, enum module_use use)
     return 0;
 }
 
-/* Damage in one table is reported only if no other covers the address. A shortage is not reported
- * at all, since a fallback may do, but nothing that is found in spite of it may be cached. */
+/* Damage in one table is reported only if no other covers the address. A shortage, or a file that
+ * has been rewritten, is not reported at all, since a fallback may do, but nothing that is found in
+ * spite of it may be cached. */
 static int ask_sources(struct lookup *lookup, size_t first, size_t end)
 {
     int damage = 0;
@@ -116,7 +117,8 @@ static int ask_sources(struct lookup *lookup, size_t first, size_t end)
             continue;
         if (!error || sources[i] == &registered_source)
             return error;
-        if (error_is_transient(error))
+        if (error_is_transient(error) ||
+            (lookup->query.module && lookup->query.module->has_lost_code))
             lookup->is_settled = false;
         else if (!damage)
             damage = error;

@@ -25,7 +25,15 @@ enum module_lifetime {
     MODULE_UNCERTAIN, /* As CHECKED, but only the check for USE_NAMES tells it from a successor. */
 };
 
+/* Words of a module in this process that show whether it is still the build that was loaded. */
+enum module_witness {
+    WITNESS_RELOCATION, /* The loader wrote an address of the module there. */
+    WITNESS_BUILD_ID,   /* It ends where the build ID does. */
+    MODULE_WITNESSES
+};
+
 enum {
+    WITNESSED_ID_SIZE = 4, /* How many bytes of the build ID are compared. */
     MODULE_IDENTITY_WORDS = 5
 };
 
@@ -44,8 +52,8 @@ struct module {
     bool is_in_place;          /* It is in this process, so its bytes can be read where they are. */
     bool can_be_truncated;     /* Its file may be cut short, after which such a read would fault. */
     bool is_whole_image;       /* The whole file is at `layout.header`, as the vDSO's is. */
-    atomic_bool has_lost_code; /* Its file was cut short, so its code and tables are another's. */
-    uintptr_t witness;         /* Where the loader wrote an address of the module, or 0. */
+    atomic_bool has_lost_code; /* Its file was rewritten, so its code and tables are another's. */
+    uintptr_t witnesses[MODULE_WITNESSES]; /* The address of each, or 0. */
     _Atomic(const char *) path;
     struct module *shared; /* The same file at its own addresses, which other spaces use too. */
 
@@ -71,8 +79,9 @@ int module_layout_from_segments(struct module_layout *layout, const struct unspo
  * copied over its file. Ask before reading it in place. It takes a system call. */
 bool module_has_lost_tables(struct module *module);
 
-/* Given the word at a module's `witness`, tells whether it is still the build that was loaded. */
-bool module_witness_holds(struct module *module, uintptr_t word);
+/* Given the words at a module's `witnesses`, tells whether it is still the build that was loaded.
+ */
+bool module_witnesses_hold(struct module *module, const uintptr_t words[MODULE_WITNESSES]);
 
 /* Tells whether another file has been copied over that of a module in a live process. Its memory
  * and its file then both show the new build, though frames in it are the old one's. It takes

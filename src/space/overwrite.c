@@ -51,6 +51,13 @@ static bool lacks_bias(const struct module_layout *layout, uint64_t address)
     return address < layout->start && address < layout->end - layout->bias;
 }
 
+/* Tests a word in which the loader puts a function's address. The file has 0 there, or lacks the
+ * bias. A function of a program that is not position-independent is as low, but can be read. */
+static bool is_unrelocated(const struct module *module, uint64_t word)
+{
+    return lacks_bias(&module->layout, word) && !read_word(module->space, word, &word);
+}
+
 /* glibc adds the bias to the entries of every writable dynamic section, its own too. musl does not,
  * nor does glibc on RISC-V. */
 static NOINLINE bool should_have_bias(const struct module *module, uint64_t loader)
@@ -78,10 +85,8 @@ bool module_seems_overwritten(const struct module *module, uint64_t loader)
         return false;
     const struct dynamic_facts facts = read_dynamic(space, layout->dynamic.address);
     uint64_t slot, word;
-    /* The loader puts a function's address in each entry. The file has 0 there, or lacks the bias.
-     */
     if (facts.array)
-        return read_word(space, layout->bias + facts.array, &word) && lacks_bias(layout, word);
+        return read_word(space, layout->bias + facts.array, &word) && is_unrelocated(module, word);
     /* The mappings keep their old offsets, so in a file of another shape this is no dynamic
      * section. */
     if (facts.is_unreadable || !facts.names)
@@ -91,7 +96,7 @@ bool module_seems_overwritten(const struct module *module, uint64_t loader)
     /* The slot of a call holds 0 if it is to a weak function that is missing. */
     if (facts.call_relocations && read_word(space, layout->bias + facts.call_relocations, &slot) &&
         read_word(space, layout->bias + slot, &word) && word)
-        return lacks_bias(layout, word);
+        return is_unrelocated(module, word);
     return should_have_bias(module, loader);
 }
 

@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/number.h"
 #include "os/sync/thread_slots.h"
+#include "os/thread_notes.h"
 #include "print/stack.h"
 #include "unspool/exception.h"
 
@@ -25,7 +26,15 @@ static struct thread_slots buffers = {.capacity = UNSPOOL_EXCEPTION_THREADS_MAX,
 
 /* Stands for the buffer of a thread that found none free, which must not search at every raise. */
 static const unspool_exception_record refused = {.stop = UNSPOOL_ERROR_LIMIT};
-static THREAD_LOCAL const unspool_exception_record *own_buffer;
+#define REFUSED_OFFSET UINT32_MAX
+
+static const unspool_exception_record *own_buffer(void)
+{
+    uint32_t offset = thread_notes.buffer_offset;
+    if (offset == 0 || offset == REFUSED_OFFSET)
+        return offset ? &refused : NULL;
+    return pointer_to((uintptr_t)atomic_load(&buffers.owners) + offset);
+}
 
 int unspool_exception_enable(bool enable)
 {
@@ -45,15 +54,17 @@ __attribute__((constructor)) static void enable_from_environment(void)
 /* Returns this thread's buffer for writing, or NULL. */
 static unspool_exception_record *buffer_claim(void)
 {
-    if (!own_buffer && atomic_load(&buffers.owners)) {
+    if (!own_buffer() && atomic_load(&buffers.owners)) {
         unspool_exception_record *buffer = thread_slots_claim(&buffers);
         if (buffer) {
             buffer->count = 0;
             buffer->stop = 0;
         }
-        own_buffer = buffer ? buffer : &refused;
+        thread_notes.buffer_offset =
+            buffer ? (uint32_t)((uintptr_t)buffer - (uintptr_t)atomic_load(&buffers.owners))
+                   : REFUSED_OFFSET;
     }
-    return own_buffer == &refused ? NULL : (unspool_exception_record *)own_buffer;
+    return own_buffer() == &refused ? NULL : (unspool_exception_record *)own_buffer();
 }
 
 /* One raise, while it is being added to a record. */
@@ -136,7 +147,7 @@ NOINLINE void unspool_exception_reraise(const void *handler)
 
 size_t unspool_exception_get_frames(unspool_frame *frames, size_t capacity, int *stop)
 {
-    const unspool_exception_record *buffer = own_buffer;
+    const unspool_exception_record *buffer = own_buffer();
     size_t count = buffer ? min_size(buffer->count, capacity) : 0;
     for (size_t i = 0; i < count; i++)
         frames[i] = frame_restore(&buffer->frames[i]);
@@ -147,11 +158,11 @@ size_t unspool_exception_get_frames(unspool_frame *frames, size_t capacity, int 
 
 int unspool_exception_set_frames(const unspool_frame *frames, size_t count, int stop)
 {
-    if (count == 0 && !own_buffer)
+    if (count == 0 && !own_buffer())
         return 0;
     unspool_exception_record *buffer = buffer_claim();
     if (!buffer)
-        return own_buffer ? UNSPOOL_ERROR_LIMIT : UNSPOOL_ERROR_UNSUPPORTED;
+        return own_buffer() ? UNSPOOL_ERROR_LIMIT : UNSPOOL_ERROR_UNSUPPORTED;
     if (count > UNSPOOL_EXCEPTION_FRAMES_MAX)
         return UNSPOOL_ERROR_LIMIT;
     for (size_t i = 0; i < count; i++)
@@ -177,7 +188,7 @@ static size_t find_raise_end(const unspool_exception_record *record, size_t firs
 
 void raise_print(struct printer *printer, const char *heading)
 {
-    const unspool_exception_record *buffer = own_buffer;
+    const unspool_exception_record *buffer = own_buffer();
     if (!buffer || (buffer->count == 0 && buffer->stop == 0))
         return;
     printer_stack_modules(printer, buffer->frames, buffer->count);

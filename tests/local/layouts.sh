@@ -77,6 +77,33 @@ echo "no DT_DEBUG, and no _dl_find_object"
 build gcc -O2 -fuse-ld=lld -Wl,-z,rodynamic,--wrap=_dl_find_object
 "$program" a_library_loaded_after_the_first_walk
 
+echo "a large library whose destructor has its address in a program that is not position-independent"
+cat >"$WORK/pool.c" <<'END'
+char pool[8 << 20];
+__attribute__((constructor(101), destructor(101))) void empty_pool(void) { pool[0] = 0; }
+int call(int (*function)(void)) { return function() + 1; }
+END
+cat >"$WORK/user.c" <<'END'
+#include <string.h>
+#include <unspool.h>
+void empty_pool(void), (*volatile taken)(void);
+int call(int (*function)(void));
+static int walk(void)
+{
+    void *pcs[16];
+    int stop;
+    char name[8] = "";
+    unspool_backtrace(pcs, 16, 0, &stop);
+    unspool_function_name(unspool_space_local(), (uintptr_t)pcs[1], name, sizeof name, NULL);
+    return stop != 0 || strcmp(name, "call") != 0;
+}
+int main(void) { return taken = empty_pool, call(walk) != 1; }
+END
+gcc -O2 -shared -fPIC -fuse-ld=lld -Wl,-z,rodynamic "$WORK/pool.c" -o "$WORK/pool.so"
+gcc -fno-pie -no-pie -I"$SRCDIR/include" "$WORK/user.c" "$WORK/pool.so" \
+    "$BUILDDIR/static/libunspool.a" -o "$program"
+"$program"
+
 echo "gold leaves a hidden weak reference to the loader, which gives it the program's address"
 hidden=$(readelf -sW "$BUILDDIR/static/libunspool.a" | awk '/WEAK +HIDDEN +UND/ { print $NF }')
 [[ -z $hidden ]] || fail "these weak references are hidden: $hidden"

@@ -59,16 +59,21 @@ static KEEP void improve_decoys(volatile uintptr_t *word, uintptr_t decoy)
         *word++ = RETURN_ADDRESS();
 }
 
+static bool is_cut_short_first = true;
+
 /* The other build's frame is smaller, so its tables or its instructions lead to a decoy. */
 static KEEP void overwrite_and_walk(uintptr_t beyond_plugin)
 {
     unspool_cursor cursor;
     unspool_frame frames[CAPACITY];
-    CHECK(ftruncate(plugin_file, 0) == 0 && lseek(plugin_file, 0, SEEK_SET) == 0);
+    CHECK(!is_cut_short_first || ftruncate(plugin_file, 0) == 0);
+    CHECK(lseek(plugin_file, 0, SEEK_SET) == 0);
     plugin_copy(1, plugin_file);
     improve_decoys(__builtin_frame_address(0), (uintptr_t)overwrite_and_walk + 4);
     unspool_cursor_init(&cursor);
-    size_t count = unspool_cursor_backtrace(&cursor, frames, CAPACITY, NULL);
+    int stop;
+    size_t count = unspool_cursor_backtrace(&cursor, frames, CAPACITY, &stop);
+    CHECK(stop != UNSPOOL_ERROR_BAD_CFI);
     CHECK(count >= 2 && frames[1].pc == RETURN_ADDRESS());
     CHECK(count == 2 || frames[2].pc == beyond_plugin || frames[2].doubtful);
     CHECK(count == 2 || frames[2].method != UNSPOOL_METHOD_CFI);
@@ -86,6 +91,23 @@ static void a_plugin_that_is_overwritten_before_it_is_copied(void)
 {
     live_run_in_thread(do_nothing);
     a_plugin_that_is_overwritten();
+}
+
+/* As `rsync --inplace` does it. The loader's relocations survive, so only the build ID tells. */
+static void a_known_plugin_that_is_written_over_in_place(void)
+{
+    struct plugin plugin;
+    unspool_module module;
+    is_cut_short_first = false;
+    plugin_file = plugin_open_copied(&plugin, plugin_copy_to_memory(2), 2);
+    CHECK_EQUAL(unspool_space_module(unspool_space_local(), (uintptr_t)plugin.enter, &module), 0);
+    plugin.enter(overwrite_and_walk);
+}
+
+static void a_known_plugin_that_is_written_over_in_place_before_it_is_copied(void)
+{
+    live_run_in_thread(do_nothing);
+    a_known_plugin_that_is_written_over_in_place();
 }
 
 static char *dynamic_page;
@@ -163,6 +185,8 @@ int main(int argc, char **argv)
         LIVE_CASE(a_plugin_that_is_truncated_before_it_is_copied),
         LIVE_CASE(a_plugin_that_is_overwritten),
         LIVE_CASE(a_plugin_that_is_overwritten_before_it_is_copied),
+        LIVE_CASE(a_known_plugin_that_is_written_over_in_place),
+        LIVE_CASE(a_known_plugin_that_is_written_over_in_place_before_it_is_copied),
         LIVE_CASE(a_plugin_that_was_once_truncated_is_never_read_again),
 #ifdef __x86_64__
         LIVE_CASE(a_library_of_start_up_that_is_truncated),

@@ -2,6 +2,7 @@
  * and a real kernel. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -372,6 +373,29 @@ static void any_walk_survives_such_a_filter_that_came_first(void)
     CHECK(strcmp(name, "suspend") == 0);
 }
 
+static pthread_barrier_t turn;
+
+static void *walk_under_own_filter(void *unused)
+{
+    kill_for_process_vm_readv();
+    pthread_barrier_wait(&turn);
+    pthread_barrier_wait(&turn);
+    check_suspended_fiber();
+    return unused;
+}
+
+static void a_thread_survives_its_own_filter_after_another_has_found_none(void)
+{
+    pthread_t thread;
+    run_on_fiber(suspend);
+    CHECK(pthread_barrier_init(&turn, NULL, 2) == 0);
+    CHECK(pthread_create(&thread, NULL, walk_under_own_filter, NULL) == 0);
+    pthread_barrier_wait(&turn);
+    check_suspended_fiber();
+    pthread_barrier_wait(&turn);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
@@ -389,6 +413,7 @@ int main(int argc, char **argv)
         LIVE_CASE(a_suspended_fiber_takes_one_copy),
         LIVE_CASE(ordinary_walks_survive_a_filter_that_kills_for_process_vm_readv),
         LIVE_CASE(any_walk_survives_such_a_filter_that_came_first),
+        LIVE_CASE(a_thread_survives_its_own_filter_after_another_has_found_none),
 #ifdef __x86_64__
         LIVE_CASE(no_copy_for_generated_code_that_is_not_registered),
 #endif

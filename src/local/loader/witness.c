@@ -1,4 +1,4 @@
-/* Chooses the witness. glibc adds the bias to DT_STRTAB in a writable dynamic section, except on
+/* Chooses the witnesses. glibc adds the bias to DT_STRTAB in a writable dynamic section, except on
  * RISC-V. Failing that, every loader relocates the arrays of constructors and destructors, to which
  * the compiler's start files give an entry. */
 #include "local/loader/witness.h"
@@ -68,7 +68,8 @@ static bool loader_adds_bias(void)
     return range_holds(loader->l_addr, (uintptr_t)entry, entry->d_un.d_ptr);
 }
 
-/* A constructor that another module has interposed on is no evidence either way. */
+/* A constructor that another module has interposed on is no evidence either way. In a program that
+ * is not position-independent, its address is as low as one that lacks the bias. */
 static bool is_own_function(const struct module *module, const struct source *memory,
                             uintptr_t slot)
 {
@@ -76,22 +77,29 @@ static bool is_own_function(const struct module *module, const struct source *me
     uintptr_t function;
     return read_part(memory, slot, &function, sizeof function) &&
            (range_holds(layout->start, layout->end, function) ||
-            function < layout->end - layout->bias);
+            (function < layout->end - layout->bias &&
+             safe_probe(function) == UNSPOOL_ERROR_UNREADABLE));
 }
 
 NOINLINE void witness_find(struct module *module, const struct source *memory, bool is_relocated)
 {
     const struct module_layout *layout = &module->layout;
+    uintptr_t *relocation = &module->witnesses[WITNESS_RELOCATION];
     struct candidates found = {0};
-    if (!module->can_be_truncated || layout->dynamic.size == 0 ||
-        layout->bias < layout->end - layout->bias || !find_candidates(module, memory, &found))
+    if (!module->can_be_truncated)
+        return;
+    if (layout->build_id.size >= WITNESSED_ID_SIZE && layout->build_id_address)
+        module->witnesses[WITNESS_BUILD_ID] =
+            (uintptr_t)layout->build_id_address + layout->build_id.size - sizeof(uintptr_t);
+    if (layout->dynamic.size == 0 || layout->bias < layout->end - layout->bias ||
+        !find_candidates(module, memory, &found))
         return;
     /* The mappings keep their old offsets, so in a file of another shape this is no dynamic
      * section, and has no address of the module. */
     if (!found.names)
-        module->witness = (uintptr_t)layout->dynamic.address;
+        *relocation = (uintptr_t)layout->dynamic.address;
     else if (found.names_have_bias || (layout->is_dynamic_writable && loader_adds_bias()))
-        module->witness = found.names;
+        *relocation = found.names;
     else if (found.array && is_relocated && is_own_function(module, memory, found.array))
-        module->witness = found.array;
+        *relocation = found.array;
 }
