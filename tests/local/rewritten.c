@@ -11,43 +11,11 @@ enum {
     CAPACITY = 64
 };
 
-static KEEP void walk_both_ways(void)
-{
-    void *pcs[CAPACITY];
-    for (int api = 0; api < WALK_API_COUNT; api++) {
-        size_t count = live_walk(api, pcs, CAPACITY, NULL);
-        CHECK(count >= 2 && (uintptr_t)pcs[1] == RETURN_ADDRESS());
-    }
-}
-
 static int plugin_file;
-
-/* The program never goes back into the library, whose code is gone. */
-static KEEP void truncate_and_walk(uintptr_t beyond_plugin)
-{
-    (void)beyond_plugin;
-    CHECK(ftruncate(plugin_file, 0) == 0);
-    walk_both_ways();
-    live_pass();
-}
-
-static void a_plugin_that_is_truncated(void)
-{
-    struct plugin plugin;
-    plugin_file = plugin_open_copied(&plugin, plugin_copy_to_memory(1), 1);
-    plugin.enter(truncate_and_walk);
-}
 
 static void do_nothing(uintptr_t unused)
 {
     (void)unused;
-}
-
-/* Once there has been a second thread, a plug-in's tables are copied. */
-static void a_plugin_that_is_truncated_before_it_is_copied(void)
-{
-    live_run_in_thread(do_nothing);
-    a_plugin_that_is_truncated();
 }
 
 /* Makes the plug-in's decoys true return addresses, which no check of a landing can refuse. */
@@ -87,6 +55,7 @@ static void a_plugin_that_is_overwritten(void)
     plugin.enter(overwrite_and_walk);
 }
 
+/* Once there has been a second thread, a plug-in's tables are copied. */
 static void a_plugin_that_is_overwritten_before_it_is_copied(void)
 {
     live_run_in_thread(do_nothing);
@@ -108,6 +77,40 @@ static void a_known_plugin_that_is_written_over_in_place_before_it_is_copied(voi
 {
     live_run_in_thread(do_nothing);
     a_known_plugin_that_is_written_over_in_place();
+}
+
+/* qemu-user cannot run the program again, and aborts if a system call meets a page past the end of
+ * a file. */
+#ifdef __x86_64__
+static KEEP void walk_both_ways(void)
+{
+    void *pcs[CAPACITY];
+    for (int api = 0; api < WALK_API_COUNT; api++) {
+        size_t count = live_walk(api, pcs, CAPACITY, NULL);
+        CHECK(count >= 2 && (uintptr_t)pcs[1] == RETURN_ADDRESS());
+    }
+}
+
+/* The program never goes back into the library, whose code is gone. */
+static KEEP void truncate_and_walk(uintptr_t beyond_plugin)
+{
+    (void)beyond_plugin;
+    CHECK(ftruncate(plugin_file, 0) == 0);
+    walk_both_ways();
+    live_pass();
+}
+
+static void a_plugin_that_is_truncated(void)
+{
+    struct plugin plugin;
+    plugin_file = plugin_open_copied(&plugin, plugin_copy_to_memory(1), 1);
+    plugin.enter(truncate_and_walk);
+}
+
+static void a_plugin_that_is_truncated_before_it_is_copied(void)
+{
+    live_run_in_thread(do_nothing);
+    a_plugin_that_is_truncated();
 }
 
 static char *dynamic_page;
@@ -143,8 +146,6 @@ static void a_plugin_that_was_once_truncated_is_never_read_again(void)
     plugin.enter(truncate_restore_and_walk);
 }
 
-/* This runs the program again, which cannot be done under qemu-user. */
-#ifdef __x86_64__
 static const char preloaded_variable[] = "PRELOADED_PLUGIN";
 
 /* A library of start-up is read in place. This one's tables have been, before they go. */
@@ -181,14 +182,14 @@ static void a_library_of_start_up_that_is_truncated(void)
 int main(int argc, char **argv)
 {
     static const struct live_case cases[] = {
-        LIVE_CASE(a_plugin_that_is_truncated),
-        LIVE_CASE(a_plugin_that_is_truncated_before_it_is_copied),
         LIVE_CASE(a_plugin_that_is_overwritten),
         LIVE_CASE(a_plugin_that_is_overwritten_before_it_is_copied),
         LIVE_CASE(a_known_plugin_that_is_written_over_in_place),
         LIVE_CASE(a_known_plugin_that_is_written_over_in_place_before_it_is_copied),
-        LIVE_CASE(a_plugin_that_was_once_truncated_is_never_read_again),
 #ifdef __x86_64__
+        LIVE_CASE(a_plugin_that_is_truncated),
+        LIVE_CASE(a_plugin_that_is_truncated_before_it_is_copied),
+        LIVE_CASE(a_plugin_that_was_once_truncated_is_never_read_again),
         LIVE_CASE(a_library_of_start_up_that_is_truncated),
 #endif
     };

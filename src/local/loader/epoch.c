@@ -148,7 +148,8 @@ uint64_t loader_epoch(void)
     if (!last && !(last = loader_next_from_start_up(NULL)))
         return loader_base() == 0; /* A static program loads nothing. */
     for (const struct link_map *next; (next = __atomic_load_n(&last->l_next, __ATOMIC_ACQUIRE));) {
-        if (!loader_is_quiet() || next != __atomic_load_n(&last->l_next, __ATOMIC_ACQUIRE))
+        if (!loader_is_quiet() || !loader_record_is_there(next) ||
+            next != __atomic_load_n(&last->l_next, __ATOMIC_ACQUIRE))
             return 0;
         last = next;
         atomic_store(&known_last, last);

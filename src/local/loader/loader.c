@@ -47,6 +47,7 @@ struct dl_find_object {
 
 #ifdef __GLIBC__
 static const bool dlclose_unloads = true;
+static const bool records_can_be_lost = false;
 
 #pragma weak _r_debug
 static const struct r_debug *exported_debug_list(void)
@@ -55,6 +56,8 @@ static const struct r_debug *exported_debug_list(void)
 }
 #else
 static const bool dlclose_unloads = false; /* musl's does nothing. */
+/* Its heap starts in the spare ends of libraries' data pages, which go if a file is cut short. */
+static const bool records_can_be_lost = true;
 
 extern __attribute__((weak)) struct r_debug *_dl_debug_addr;
 static const struct r_debug *exported_debug_list(void)
@@ -165,6 +168,11 @@ bool loader_is_ours(void)
     return &__libc_single_threaded && __libc_single_threaded && loader_is_quiet();
 }
 
+bool loader_record_is_there(const struct link_map *map)
+{
+    return !records_can_be_lost || safe_probe((uintptr_t)map) != UNSPOOL_ERROR_UNREADABLE;
+}
+
 /* The loader is itself an object of start-up, and dlopen only appends, so all before it are too.
  * Those of start-up that come after it cannot be told from the rest, and are merely checked. */
 const struct link_map *loader_next_from_start_up(const struct link_map *map)
@@ -175,7 +183,9 @@ const struct link_map *loader_next_from_start_up(const struct link_map *map)
     if (!map)
         return list->r_map;
     /* A static program has no loader. */
-    return list->r_ldbase == 0 || map->l_addr == list->r_ldbase ? NULL : map->l_next;
+    const struct link_map *next =
+        list->r_ldbase == 0 || map->l_addr == list->r_ldbase ? NULL : map->l_next;
+    return next && loader_record_is_there(next) ? next : NULL;
 }
 
 static bool is_from_start_up(uintptr_t link_map)

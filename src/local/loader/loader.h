@@ -46,4 +46,8 @@ bool loader_is_ours(void);
 /* Returns the address of the name that an object was loaded by, or 0. Read it with safe_read. */
 uintptr_t loader_name_of(uintptr_t link_map);
 
+/* Tells whether a record of the loader's list may be read in place. With musl it takes a system
+ * call. */
+bool loader_record_is_there(const struct link_map *map);
+
 #endif
