@@ -41,7 +41,7 @@ UNCHECKED static int read_from_module(struct module *module, uint64_t address, v
     bool is_lasting = module->lifetime == MODULE_LASTING;
     /* Older linkers put the headers in the code's segment. They are read to tell builds apart. */
     bool guides_walk =
-        address - layout->start >= HEAD_SIZE &&
+        address + size - layout->start > HEAD_SIZE &&
         (overlaps(layout->code, address, size) || overlaps(layout->frame_segment, address, size)) &&
         (is_lasting || identity_is_current(module->space, module, USE_FRAME));
     if (guides_walk && atomic_load_explicit(&module->has_lost_code, memory_order_relaxed))
