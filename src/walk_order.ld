@@ -7,8 +7,9 @@ SECTIONS
 {
     .text.walk : {
         /* A warm backtrace. */
-        *(.text.unspool_backtrace .text.local_backtrace* .text.fast_loop_run* .text.run_after_memo*
+        *(.text.unspool_backtrace .text.local_backtrace* .text.fast_loop_run* .text.work_out_steps*
           .text.take_steps_with_memo* .text.take_steps_without_memo* .text.take_unusual_step*
+          .text.take_slow_step*
           .text.find_slots* .text.leave_stack* .text.close_memo* .text.prepare_memo* .text.memo_keep*
           .text.memo_copy_followed* .text.chain_copy* .text.chain_derive* .text.chain_find_saved_fp*
           .text.loader_epoch* .text.check_module* .text.guard_check_module* .text.space_module_is_current*
@@ -16,7 +17,7 @@ SECTIONS
           .text.stack_record_obtain* .text.stack_record_window*)
         /* The usual miss. */
         *(.text.find_guarded_rule* .text.table_find* .text.guarded_get* .text.cache_get* .text.rule_compute*
-          .text.module_has_lost_tables* .text.module_witnesses_hold*
+          .text.module_has_lost_tables* .text.module_witnesses_hold* .text.ends_as_build_id*
           .text.lookup_usual_row* .text.space_find_current_module* .text.try_acquire*
           .text.try_hold* .text.change_known* .text.is_current* .text.chunk_of* .text.chunk_start*
           .text.module_holds* .text.module_query_start* .text.keeps_modules* .text.loader_is_ours*
@@ -45,7 +46,8 @@ SECTIONS
           .text.elf_read_identity* .text.elf_segment_at* .text.find_entry* .text.find_in_place*
           .text.find_module* .text.find_own_stack* .text.find_registered* .text.get_program_header*
           .text.guard_for* .text.has_moved_segments* .text.header_field* .text.holds_this_library*
-          .text.identity_record* .text.witness_find* .text.loader_base* .text.loader_find*
+          .text.identity_record* .text.examine_library* .text.dynamic_read* .text.witness_find*
+          .text.loader_base* .text.loader_find*
           .text.loader_next_from_start_up* .text.loader_suggest* .text.lookup_begin*
           .text.lookup_finish* .text.lookup_is_registered_as* .text.lookup_release*
           .text.lookup_row* .text.memo_recover* .text.module_layout_from_image*

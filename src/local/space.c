@@ -205,6 +205,19 @@ static int read_layout_of(unspool_space *space, const struct loaded_object *obje
     return error;
 }
 
+static NOINLINE void examine_library(struct module *module, const struct source *memory,
+                                     bool is_relocated)
+{
+    struct dynamic_entries entries = {0};
+    bool has_entries =
+        module->layout.dynamic.size != 0 && dynamic_read(&module->layout, memory, &entries);
+    witness_find(module, memory, has_entries ? &entries : NULL, is_relocated);
+    module->first_calls[0] = entries.initializer;
+    /* A copy for every library would cost more than it saves in a few. */
+    if (entries.constructors && !memory->read)
+        dynamic_read_data(memory, entries.constructors, &module->first_calls[1], sizeof(uintptr_t));
+}
+
 static int describe_object(unspool_space *space, const struct loaded_object *object,
                            uint64_t address, enum module_use use, struct module *module)
 {
@@ -216,7 +229,8 @@ static int describe_object(unspool_space *space, const struct loaded_object *obj
     int error = read_layout_of(space, object, use, stays, module);
     if (error)
         return error;
-    witness_find(module, stays ? &source_own_memory : &copied_memory, object->is_relocated);
+    if (module->can_be_truncated)
+        examine_library(module, stays ? &source_own_memory : &copied_memory, object->is_relocated);
     module->is_in_place = true;
     module->is_whole_image = object->is_vdso;
     /* If this library goes, its cache goes with it. */

@@ -30,6 +30,10 @@ static const struct rule_source *const sources[] = {
     &exidx_source,
 };
 
+enum {
+    LOADED_SOURCES = 2 /* So many of the first need no file. */
+};
+
 /* A registration that only names its code passes, and so does one that sends the question to
  * another space. */
 static int find_registered(struct rule_query *query, struct rule_entry *entry)
@@ -163,9 +167,21 @@ bool lookup_usual_row(unspool_space *space, uint64_t address, enum module_use us
     return is_found;
 }
 
+/* The first functions that the loader calls in a library are from the compiler's start files, and
+ * are in no table. Their first instructions wait for their pages, so samples often land there. A
+ * search of files would take half a millisecond to find nothing, and inference needs none. */
+static bool is_first_call(const struct module *module, uint64_t address)
+{
+    return module && (address == module->first_calls[0] || address == module->first_calls[1]);
+}
+
 int lookup_finish(struct lookup *lookup)
 {
-    return lookup->source ? 0 : ask_sources(lookup, 1, COUNT_OF(sources));
+    bool skips_files = lookup->query.defers_opening &&
+                       is_first_call(lookup->query.module, lookup->query.rules.address);
+    return lookup->source
+               ? 0
+               : ask_sources(lookup, 1, skips_files ? LOADED_SOURCES : COUNT_OF(sources));
 }
 
 int space_lookup(unspool_space *space, uint64_t address, enum module_use use, struct lookup *lookup)

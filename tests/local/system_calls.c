@@ -308,11 +308,11 @@ static void no_copy_for_generated_code_that_is_not_registered(void)
 }
 #endif
 
-static void kill_for_process_vm_readv(void)
+static void kill_for(uint32_t call)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -352,7 +352,7 @@ static void ordinary_walks_survive_a_filter_that_kills_for_process_vm_readv(void
 {
     struct plugin plugin;
     CHECK_EQUAL(unspool_space_read(unspool_space_local(), (uintptr_t)&count, &(char){0}, 1), 0);
-    kill_for_process_vm_readv();
+    kill_for(SYS_process_vm_readv);
     plugin_open(&plugin, 1);
     plugin.enter(run_every_walk_from);
     live_run_in_thread(run_every_walk_from);
@@ -365,7 +365,7 @@ static void ordinary_walks_survive_a_filter_that_kills_for_process_vm_readv(void
 
 static void any_walk_survives_such_a_filter_that_came_first(void)
 {
-    kill_for_process_vm_readv();
+    kill_for(SYS_process_vm_readv);
     run_on_fiber(suspend);
     check_suspended_fiber();
     char name[32] = "";
@@ -377,7 +377,7 @@ static pthread_barrier_t turn;
 
 static void *walk_under_own_filter(void *unused)
 {
-    kill_for_process_vm_readv();
+    kill_for(SYS_process_vm_readv);
     pthread_barrier_wait(&turn);
     pthread_barrier_wait(&turn);
     check_suspended_fiber();
@@ -395,6 +395,55 @@ static void a_thread_survives_its_own_filter_after_another_has_found_none(void)
     pthread_barrier_wait(&turn);
     CHECK(pthread_join(thread, NULL) == 0);
 }
+
+#ifdef __x86_64__
+static uintptr_t beyond_first_call;
+
+static HANDLER void on_fault_walk(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    count = unspool_backtrace_context(context, pcs, LENGTH(pcs), 0, NULL);
+    CHECK(count > 3 && pcs[0] == info->si_addr);
+    CHECK_EQUAL((uintptr_t)pcs[2], beyond_first_call);
+    live_pass();
+}
+
+/* A sample comes at such a page fault, as the loader first enters a library. */
+static KEEP void fault_at(uintptr_t function)
+{
+    const uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    beyond_first_call = RETURN_ADDRESS();
+    live_handle(SIGSEGV, on_fault_walk, 0);
+    void *page = (void *)(function & -page_size); /* NOLINT(performance-no-int-to-ptr) */
+    CHECK(mprotect(page, page_size, PROT_READ) == 0);
+    kill_for(SYS_openat);
+    ((void (*)(void))function)(); /* NOLINT(performance-no-int-to-ptr) */
+    FAIL("the function ran");
+}
+
+static uintptr_t address_in_plugin(int tag)
+{
+    struct plugin plugin;
+    struct link_map *map;
+    plugin_open(&plugin, 1);
+    CHECK(dlinfo(plugin.handle, RTLD_DI_LINKMAP, &map) == 0);
+    const ElfW(Dyn) *entry = map->l_ld;
+    for (; entry->d_tag != tag; entry++)
+        CHECK(entry->d_tag != DT_NULL);
+    return map->l_addr + entry->d_un.d_ptr;
+}
+
+static void no_file_for_a_sample_at_a_plugins_init(void)
+{
+    fault_at(address_in_plugin(DT_INIT));
+}
+
+static void no_file_for_a_sample_at_its_first_constructor(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    fault_at(*(const uintptr_t *)address_in_plugin(DT_INIT_ARRAY));
+}
+#endif
 
 int main(int argc, char **argv)
 {
@@ -416,6 +465,8 @@ int main(int argc, char **argv)
         LIVE_CASE(a_thread_survives_its_own_filter_after_another_has_found_none),
 #ifdef __x86_64__
         LIVE_CASE(no_copy_for_generated_code_that_is_not_registered),
+        LIVE_CASE(no_file_for_a_sample_at_a_plugins_init),
+        LIVE_CASE(no_file_for_a_sample_at_its_first_constructor),
 #endif
     };
     return live_main(argc, argv, cases, LENGTH(cases));

@@ -91,14 +91,14 @@ static ALWAYS_INLINE void start_walk(struct fast_walk *walk, const struct captur
     walk->frame.sp = sp;
     walk->frame.fp = words[SLOT_FP];
     walk->frame.fp_slot = 0;
-    struct window window;
-    if (UNLIKELY(!stack_find_known(sp, &window)))
-        window = stack_find_running(sp);
-    walk->bounds = bounds_of(&window);
     walk->is_live = true;
     walk->has_changed_stack = walk->is_under_cursor = false;
     walk->sought_context = NULL;
     walk->checked.floor = 0;
+    struct window window;
+    if (UNLIKELY(!stack_find_known(sp, &window)))
+        window = stack_find_running(sp);
+    walk->bounds = bounds_of(&window);
 }
 
 static void start_at_capture(unspool_cursor *cursor, const void *capture)
@@ -109,17 +109,24 @@ static void start_at_capture(unspool_cursor *cursor, const void *capture)
 size_t local_backtrace(void **pcs, size_t capacity, size_t skip, int *stop,
                        const struct capture *capture)
 {
-    struct fast_walk walk;
-    start_walk(&walk, capture);
-    output_start(&walk.output, pcs, capacity, skip);
-    int result = fast_loop_run(&walk);
-    if (UNLIKELY(result == FAST_LOOP_NEEDS_CURSOR))
-        result = backtrace_with_cursor(&(struct walk_start){.start_cursor = start_at_capture,
-                                                            .origin = capture,
-                                                            .skip = skip,
-                                                            .is_under_way = true},
-                                       &walk);
-    return output_finish(&walk.output, result, stop);
+    /* Beside the walk, these need no registers, which would each take a push and a pop. */
+    struct {
+        struct fast_walk walk;
+        struct walk_start start;
+        int *stop;
+    } call;
+    call.start.origin = capture;
+    call.start.skip = skip;
+    call.stop = stop;
+    output_start(&call.walk.output, pcs, capacity, skip);
+    start_walk(&call.walk, capture);
+    int result = fast_loop_run(&call.walk);
+    if (UNLIKELY(result == FAST_LOOP_NEEDS_CURSOR)) {
+        call.start.start_cursor = start_at_capture;
+        call.start.is_under_way = true;
+        result = backtrace_with_cursor(&call.start, &call.walk);
+    }
+    return output_finish(&call.walk.output, result, call.stop);
 }
 
 /* Walks from the running frame to the signal frame that holds `walk->sought_context`. */

@@ -55,58 +55,67 @@ void chain_find_saved_fp(const struct chain *chain, size_t start, size_t end,
     }
 }
 
-static ALWAYS_INLINE size_t add_check(struct checks *checks, size_t count, size_t place,
-                                      struct check check, bool holds_stack_address)
+/* What the steps from some place on need. It is kept apart from the checks, whose bytes the
+ * compiler must take to alias it. */
+struct needs {
+    size_t count;
+    uintptr_t last_slot;
+    uintptr_t fp;
+    bool has_fp;
+};
+
+static ALWAYS_INLINE void add_check(struct checks *checks, struct needs *needs, size_t place,
+                                    struct check check, bool holds_stack_address)
 {
-    checks->list[count] = check;
-    checks->places[count] = (uint8_t)place;
-    checks->holds_stack_address[count] = holds_stack_address;
-    checks->top = max_size(checks->top, check.slot + WORD_SIZE);
-    return count + 1;
+    checks->list[needs->count] = check;
+    checks->places[needs->count] = (uint8_t)place;
+    checks->holds_stack_address[needs->count++] = holds_stack_address;
+    needs->last_slot = max_size(needs->last_slot, check.slot);
 }
 
-/* Adds a step's checks, the last to be made first. Returns the new count, or 0 if the step saves
+/* Adds a step's checks, the last to be made first. Returns false if the step saves
  * the frame pointer outside its frame. */
-static size_t derive_step(const struct chain *chain, struct checks *checks, size_t place,
-                          size_t count)
+static ALWAYS_INLINE bool derive_step(const struct chain *chain, struct checks *checks,
+                                      size_t place, struct needs *needs)
 {
     struct cache_value rule = chain_rule(chain, place);
-    checks->needs_fp[place] = checks->needs_fp[place + 1] && rule_fp_position(rule) == 0;
-    checks->fps[place] = checks->fps[place + 1];
-    if (checks->needs_fp[place + 1] && rule_fp_position(rule) != 0) {
+    if (needs->has_fp && rule_fp_position(rule) != 0) {
         struct plain_frame frame = {0};
         frame_note_saved_fp(&frame, rule, anchor_at(chain, place));
         if (frame.fp_slot < chain->sps[place] || frame.fp_slot > UINTPTR_MAX - WORD_SIZE)
-            return 0;
-        count = add_check(checks, count, place, (struct check){frame.fp_slot, checks->fps[place]},
-                          true);
+            return false;
+        add_check(checks, needs, place, (struct check){frame.fp_slot, needs->fp}, true);
+        needs->has_fp = false;
     }
-    count = add_check(checks, count, place,
-                      (struct check){chain->pc_slots[place], chain->pcs[place + 1]}, false);
-    if (rule_has(rule, RULE_REALIGNED))
-        count = add_check(checks, count, place,
-                          (struct check){anchor_at(chain, place), chain->sps[place + 1]}, true);
+    add_check(checks, needs, place, (struct check){chain->pc_slots[place], chain->pcs[place + 1]},
+              false);
+    if (UNLIKELY(rule_has(rule, RULE_REALIGNED)))
+        add_check(checks, needs, place,
+                  (struct check){anchor_at(chain, place), chain->sps[place + 1]}, true);
     if (rule_has(rule, RULE_BASE_IS_FP)) {
-        checks->fps[place] = base_at(chain, place);
-        checks->needs_fp[place] = true;
+        needs->fp = base_at(chain, place);
+        needs->has_fp = true;
     }
-    return count;
+    checks->needs_fp[place] = needs->has_fp;
+    checks->fps[place] = needs->fp;
+    checks->counts[place] = (uint16_t)needs->count;
+    return true;
 }
 
 void chain_derive(struct chain *chain, struct checks *checks, size_t place)
 {
     if (place == chain->last) {
-        checks->top = 0;
+        checks->top = WORD_SIZE;
         checks->needs_fp[place] = false;
         checks->counts[place] = 0;
     }
-    size_t count = checks->counts[place];
-    for (; place > chain->first && count + CHECKS_PER_STEP <= CHAIN_CHECKS; place--) {
-        count = derive_step(chain, checks, place - 1, count);
-        if (count == 0)
-            break;
-        checks->counts[place - 1] = (uint16_t)count;
-    }
+    const size_t first = chain->first;
+    struct needs needs = {checks->counts[place], checks->top - WORD_SIZE, checks->fps[place],
+                          checks->needs_fp[place]};
+    while (place > first && needs.count + CHECKS_PER_STEP <= CHAIN_CHECKS &&
+           derive_step(chain, checks, place - 1, &needs))
+        place--;
+    checks->top = needs.last_slot + WORD_SIZE;
     chain->first = place;
 }
 

@@ -1,234 +1,31 @@
-/* The backtrace loop. */
+/* The outer loop of a backtrace: the memo, the inner loop, and the steps that neither can take. */
 #include "local/backtrace/fast_loop.h"
 
 #include "local/backtrace/follow.h"
-#include "local/backtrace/frame_size_hint.h"
 #include "local/backtrace/records.h"
+#include "local/backtrace/usual_steps.h"
 #include "local/stack/trust.h"
 #include "walk/caller.h"
 #include "walk/find.h"
 
-_Atomic uint8_t frame_hints[HINTS];
-
-/* What it takes to work out steps. */
-struct run {
-    struct fast_walk *walk;
-    struct memo *memo;
-    struct stack_record *record; /* The stack's, unless it is the thread's own. */
-    struct lease_token token;    /* For the memo. */
-    struct cache_table table;
-    size_t good_steps; /* How many came before a false landing. */
-    uint16_t probed;   /* For rule_compute. */
-};
-
 /* What a step that leaves more to do returns, beside the results of fast_loop_run. */
 enum {
-    STEPPED = FAST_LOOP_FOUND_CONTEXT + 1
+    STEPPED = FAST_LOOP_FOUND_CONTEXT + 1,
+    AT_MEMO
 };
-
-static enum module_use use_of(const struct fast_walk *walk)
-{
-    return walk->is_live ? USE_LIVE_FRAME : USE_FRAME;
-}
-
-/* Why the inner loop stopped. */
-enum pause {
-    PAUSE_FULL,
-    PAUSE_UNUSUAL,
-    PAUSE_KNOWN_FRAME,
-    PAUSE_FALSE_LANDING /* It has left the walk where it was. */
-};
-
-/* A rule is usual if it has the guard of the last one, and is inferred if that was. */
-#define INFERRED_BIT ((uint64_t)RULE_INFERRED << 32)
-
-/* Where a step leads. */
-struct landing {
-    uintptr_t anchor;
-    uintptr_t pc;
-    uintptr_t fp_slot;
-};
-
-/* Steps without waiting for the rule, if that turns out to describe the usual frame record. */
-static ALWAYS_INLINE bool land_by_record(struct plain_frame *frame, struct cache_value rule,
-                                         uint64_t usual, struct stack_bounds bounds,
-                                         struct landing *landing)
-{
-    const struct cache_value record = rule_make(WORD_SIZE, RULE_BASE_IS_FP, (uint8_t)-1, 0);
-    const uint64_t bits = UNUSUAL_BITS | rule_make(UINT32_MAX, 0, UINT8_MAX, 0).first;
-    if ((rule.first & bits) != (usual | record.first) ||
-        !frame_find_anchor(frame, record, bounds, &landing->anchor))
-        return false;
-    landing->pc = load_word(landing->anchor);
-    landing->fp_slot = frame->fp;
-    return true;
-}
-
-/* A 32-bit host has too few registers to compare the whole word at once. */
-static ALWAYS_INLINE bool is_usual_with_offset(struct cache_value rule, uint64_t usual,
-                                               uintptr_t offset)
-{
-    if (HOST_IS_64_BIT)
-        return (rule.first & (UNUSUAL_BITS | UINT32_MAX)) == usual + offset;
-    return LIKELY((uint32_t)rule.first == offset) &&
-           LIKELY((uint32_t)((rule.first & UNUSUAL_BITS) >> 32) == (uint32_t)(usual >> 32));
-}
-
-/* Steps without waiting for the rule, if that turns out to be usual and to agree with the hint. */
-static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame *frame,
-                                       struct cache_value rule, uint64_t usual, uintptr_t last_slot,
-                                       struct landing *landing)
-{
-    uintptr_t words = atomic_load_explicit(frame_size_hint_for(frame->pc), memory_order_relaxed);
-    /* With a copy for each use, the compiler cannot work the anchor out from the rule once it knows
-     * that they agree, nor make the load wait for the anchor. */
-    uintptr_t words_to_load = words;
-    uintptr_t words_to_check = words;
-    HIDE_VALUE(words_to_load);
-    HIDE_VALUE(words_to_check);
-    landing->anchor = frame->sp - WORD_SIZE + words * WORD_SIZE;
-    if (UNLIKELY(words == HINT_NONE))
-        return land_by_record(frame, rule, usual, run->walk->bounds, landing);
-    if (UNLIKELY(!is_usual_with_offset(rule, usual, words_to_check * WORD_SIZE - WORD_SIZE)) ||
-        UNLIKELY(landing->anchor > last_slot))
-        return false;
-    landing->pc = load_word(frame->sp - WORD_SIZE + words_to_load * WORD_SIZE);
-    landing->fp_slot = frame_fp_slot_after(frame, rule, landing->anchor);
-    return true;
-}
-
-static NOINLINE bool check_module(struct run *run, unsigned guard)
-{
-    struct fast_walk *walk = run->walk;
-    return (!run->memo || run->memo->loader_epoch != 0) &&
-           (guard_is_checked(&walk->checked, guard, run->table.floor) ||
-            guard_check_module(&local_space_storage, &walk->checked, guard, run->table.floor,
-                               use_of(walk)));
-}
-
-/* Takes a rule with another guard as usual from now on, if that guard holds. */
-static ALWAYS_INLINE bool change_guard(struct run *run, const struct cache_hit *hit,
-                                       uintptr_t address, uint64_t *usual)
-{
-    unsigned guard = rule_guard(hit->value);
-    /* Each rule of a registration has to be checked for itself. */
-    if (guard == GUARD_RANGE) {
-        if (run->memo)
-            run->memo->has_ranges = true;
-        return cache_range_holds(&local_space_storage.cache, address, hit->stamp);
-    }
-    if (guard != GUARD_NONE && !check_module(run, guard))
-        return false;
-    *usual = usual_bits(guard) | (*usual & INFERRED_BIT);
-    return true;
-}
-
-static ALWAYS_INLINE bool land_by_rule(struct run *run, struct plain_frame *frame,
-                                       const struct cache_hit *hit, uint64_t *usual,
-                                       struct landing *landing)
-{
-    struct cache_value rule = hit->value;
-    if (rule_has(rule, UNUSUAL_FLAGS & ~(RULE_BASE_IS_FP | RULE_INFERRED)) ||
-        (rule_has(rule, RULE_INFERRED) && !may_fall_back(UNSPOOL_FALLBACK_INFERENCE)) ||
-        (usual_bits(rule_guard(rule)) != (*usual & ~INFERRED_BIT) &&
-         !change_guard(run, hit, frame_lookup_address(frame), usual)))
-        return false;
-    if (HOST_CALL_PUSHES)
-        frame_size_hint_teach(frame->pc, rule_offset(rule), rule_has(rule, RULE_BASE_IS_FP),
-                              local_thread.walks % WALKS_PER_CORRECTION == 0);
-    if (!frame_find_anchor(frame, rule, run->walk->bounds, &landing->anchor))
-        return false;
-    landing->pc = load_word(landing->anchor) & host_return_address_mask();
-    landing->fp_slot = frame_fp_slot_after(frame, rule, landing->anchor);
-    *usual = (*usual & ~INFERRED_BIT) | (rule.first & INFERRED_BIT);
-    return true;
-}
-
-static NOINLINE bool is_landing(struct run *run, uintptr_t pc)
-{
-    struct cache_hit hit;
-    return (table_find(&run->table, (pc & ~(uintptr_t)HOST_MODE_BITS) - 1, &hit) &&
-            !rule_has(hit.value, RULE_SPECIAL)) ||
-           is_return_site(local_space(), &run->walk->checked, pc);
-}
-
-/* The inner loop, which takes up to `count` steps. */
-static ALWAYS_INLINE enum pause take_usual_steps(struct run *run, size_t count, const bool has_memo)
-{
-    const struct cache_table table = run->table;
-    const uintptr_t last_slot = run->walk->bounds.top - WORD_SIZE;
-    uint64_t usual = usual_bits(GUARD_NONE);
-    const struct chain *kept = has_memo ? run->memo->kept : NULL;
-    struct chain *draft = has_memo ? run->memo->draft : NULL;
-    size_t place = has_memo ? draft->last : 0;
-    struct plain_frame frame = run->walk->frame;
-    void **next = run->walk->output.next;
-    void **end = next + count;
-    enum pause pause = PAUSE_FULL;
-    do {
-        struct cache_hit hit;
-        struct landing landing;
-        if (UNLIKELY(!table_get(&table, frame_lookup_address(&frame), &hit)) ||
-            !((HOST_CALL_PUSHES &&
-               LIKELY(land_by_hint(run, &frame, hit.value, usual, last_slot, &landing))) ||
-              land_by_rule(run, &frame, &hit, &usual, &landing))) {
-            pause = PAUSE_UNUSUAL;
-            break;
-        }
-        if (has_memo)
-            chain_write(draft, place++, &frame, hit.value, landing.anchor);
-        *next++ = pointer_to(frame.pc);
-        frame.fp_slot = landing.fp_slot;
-        frame.pc = landing.pc;
-        frame.sp = landing.anchor + sp_distance(hit.value);
-        if (has_memo && UNLIKELY(chain_find(kept, &frame, &(size_t){0}))) {
-            pause = PAUSE_KNOWN_FRAME;
-            break;
-        }
-    } while (next != end);
-    /* An inferred rule must lead to a return address. Each step has shown that of the one before,
-     * by finding a plain rule there, so only the last is in doubt. */
-    if (UNLIKELY(usual & INFERRED_BIT) && !is_landing(run, frame.pc)) {
-        run->good_steps = (size_t)(next - run->walk->output.next) - 1;
-        return PAUSE_FALSE_LANDING;
-    }
-    if (has_memo)
-        draft->last = place;
-    run->walk->frame = frame;
-    run->walk->output.next = next;
-    return pause;
-}
-
-static NOINLINE enum pause take_steps_with_memo(struct run *run, size_t count)
-{
-    return take_usual_steps(run, count, true);
-}
-
-static NOINLINE enum pause take_steps_without_memo(struct run *run, size_t count)
-{
-    return take_usual_steps(run, count, false);
-}
-
-/* Goes as far as the frame whose inferred rule has led astray. */
-static COLD enum pause retake_good_steps(struct run *run)
-{
-    while (run->good_steps != 0 && (run->memo ? take_steps_with_memo : take_steps_without_memo)(
-                                       run, run->good_steps) == PAUSE_FALSE_LANDING)
-        continue;
-    return PAUSE_UNUSUAL;
-}
 
 static void close_memo(struct run *run, bool ends_stack)
 {
     if (run->memo)
         memo_close(run->memo, &run->walk->frame, ends_stack, run->record);
     run->memo = NULL;
+    run->seam_sp = 0;
 }
 
 /* Returns how many steps can be drafted. If that is none, the walk goes on without its memo. */
 static size_t prepare_memo(struct run *run)
 {
-    size_t room = run->memo ? memo_prepare(run->memo) : 0;
+    size_t room = memo_prepare(run->memo);
     if (room == 0)
         close_memo(run, false);
     return room;
@@ -253,6 +50,15 @@ static ALWAYS_INLINE void open_memo(struct run *run)
             return;
     }
     run->memo = memo_open(cache, run->record, origin, &run->token);
+}
+
+/* Readies the memo, if there is one, for steps by the run's view of the table. */
+static void start_using_memo(struct run *run)
+{
+    const struct memo *memo = run->memo;
+    run->seam_sp = memo && memo_expects_seam(memo) ? memo->kept->sps[memo->seam] : 0;
+    if (memo && memo->floor != run->table.floor)
+        close_memo(run, false);
 }
 
 /* The root only aligns one stack's chain with another's, so the furthest frame so far will do. */
@@ -432,20 +238,20 @@ static int cross_signal_frame(struct run *run, uintptr_t context)
     if (!output_make_room(&walk->output))
         return UNSPOOL_ERROR_TRUNCATED;
     *walk->output.next++ = pointer_to(frame.pc);
-    uintptr_t intact = frame.sp - HOST_ARCH.red_zone;
-    frame_leave(&frame, rule, anchor, pc_slot);
-    /* An epilogue has popped the frame pointer, and the signal may have written over its slot. */
-    if (frame.fp_slot < intact)
-        frame.fp_slot = 0;
     if (changes_stack)
         close_memo(run, false);
-    walk->frame = frame;
+    walk->frame.fp = frame.fp;
+    walk->frame.fp_slot = 0;
+    frame_leave(&walk->frame, rule, anchor, pc_slot);
+    /* An epilogue has popped the frame pointer, and the signal may have written over its slot. */
+    if (walk->frame.fp_slot < frame.sp - HOST_ARCH.red_zone)
+        walk->frame.fp_slot = 0;
     walk->bounds = bounds;
     walk->has_changed_stack |= changes_stack;
-    if (changes_stack && !walk->sought_context)
+    if (changes_stack && !walk->sought_context) {
         open_memo(run);
-    if (run->memo && run->memo->floor != run->table.floor)
-        close_memo(run, false);
+        start_using_memo(run);
+    }
     return STEPPED;
 }
 
@@ -483,7 +289,8 @@ static NOINLINE int take_unusual_step(struct run *run)
     uintptr_t pc_slot;
     if (!find_slots(walk, frame, rule, walk->bounds, &anchor, &pc_slot))
         return fast_walk_widen(walk, anchor) ? STEPPED : FAST_LOOP_NEEDS_CURSOR;
-    if (prepare_memo(run) == 0 || !chain_add(run->memo->draft, frame, rule, anchor, pc_slot))
+    if (is_drafting(run) && prepare_memo(run) != 0 &&
+        !chain_add(run->memo->draft, frame, rule, anchor, pc_slot))
         close_memo(run, false);
     *walk->output.next++ = pointer_to(frame->pc);
     frame_leave(frame, rule, anchor, pc_slot);
@@ -505,30 +312,38 @@ static ALWAYS_INLINE enum pause take_some_steps(struct run *run)
     size_t count = (size_t)(output->end - output->next);
     if (run->memo && run->memo->followed_to != 0 && !seems_plain(run))
         return PAUSE_UNUSUAL;
-    size_t room = prepare_memo(run);
+    size_t room = is_drafting(run) ? prepare_memo(run) : 0;
     enum pause pause = room > 0 ? take_steps_with_memo(run, min_size(count, room))
                                 : take_steps_without_memo(run, count);
     return LIKELY(pause != PAUSE_FALSE_LANDING) ? pause : retake_good_steps(run);
 }
 
-/* Goes on from a frame that the memo has not got past. */
-static ALWAYS_INLINE int work_out_steps(struct run *run)
+static void begin_steps(struct run *run)
+{
+    run->table = cache_view(&local_space()->cache);
+    start_using_memo(run);
+    run->probed = 0;
+    local_thread.walks++;
+}
+
+/* Goes on from a frame that the memo has not got past. Returns AT_MEMO at one that the memo has, or
+ * as fast_loop_run does. */
+static NOINLINE int work_out_steps(struct run *run)
 {
     struct fast_walk *walk = run->walk;
-    for (bool is_memo_tried = true;; is_memo_tried = false) {
+    if (!run->table.sets)
+        begin_steps(run);
+    for (bool is_memo_tried = run->seam_sp == 0;; is_memo_tried = false) {
         if (walk->frame.pc == 0)
             return 0;
         is_memo_tried &= walk->output.next != walk->output.end;
         if (!output_make_room(&walk->output))
             return UNSPOOL_ERROR_TRUNCATED;
-        if (run->memo && !is_memo_tried) {
-            if (memo_follow(run->memo, walk)) {
-                close_memo(run, true);
-                return 0;
-            }
-            if (walk->output.next == walk->output.end || walk->frame.pc == 0)
-                continue;
-        }
+        if (walk->frame.sp >= run->seam_sp)
+            run->seam_sp = 0;
+        if (is_drafting(run) && !is_memo_tried &&
+            chain_find(run->memo->kept, &walk->frame, &(size_t){0}))
+            return AT_MEMO;
         if (take_some_steps(run) != PAUSE_UNUSUAL || walk->frame.pc == 0)
             continue;
         int result = take_unusual_step(run);
@@ -537,31 +352,26 @@ static ALWAYS_INLINE int work_out_steps(struct run *run)
     }
 }
 
-static NOINLINE int run_after_memo(struct run *run)
-{
-    run->table = cache_view(&local_space()->cache);
-    if (run->memo && run->memo->floor != run->table.floor)
-        close_memo(run, false);
-    run->probed = 0;
-    local_thread.walks++;
-    int result = work_out_steps(run);
-    leave_stack(run, result == 0);
-    return result;
-}
-
 int fast_loop_run(struct fast_walk *walk)
 {
     struct run run;
     run.walk = walk;
+    run.table.sets = NULL;
     open_memo(&run);
-    struct memo *memo = run.memo;
-    if (!memo || !memo_has_fresh_start(memo) || !memo_follow(memo, walk))
-        return run_after_memo(&run);
-    memo_close(memo, &walk->frame, true, run.record);
-    return 0;
+    int result = run.memo && !memo_expects_seam(run.memo) ? AT_MEMO : work_out_steps(&run);
+    for (; LIKELY(result == AT_MEMO); result = work_out_steps(&run)) {
+        if (memo_follow(run.memo, walk)) {
+            memo_close(run.memo, &walk->frame, true, run.record);
+            if (UNLIKELY(run.record))
+                note_root(&run, true);
+            return 0;
+        }
+    }
+    leave_stack(&run, result == 0);
+    return result;
 }
 
 int fast_loop_run_without_memo(struct fast_walk *walk)
 {
-    return run_after_memo(&(struct run){.walk = walk});
+    return work_out_steps(&(struct run){.walk = walk});
 }

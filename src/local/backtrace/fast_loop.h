@@ -53,9 +53,9 @@ struct fast_walk {
     struct output output;
     struct stack_bounds bounds; /* They hold the frame's sp. */
     bool is_live;               /* As in struct memory. */
-    const void *sought_context; /* Unless NULL, the walk stops at the signal frame that has it. */
     bool has_changed_stack;
     bool is_under_cursor; /* The two together leave too little stack for any but the usual miss. */
+    const void *sought_context; /* Unless NULL, the walk stops at the signal frame that has it. */
     struct checked_modules checked;
 };
 

@@ -9,4 +9,5 @@ libinternal_la_SOURCES += \
 	src/local/backtrace/frame_size_hint.h \
 	src/local/backtrace/from_context.c \
 	src/local/backtrace/memo.c src/local/backtrace/memo.h \
-	src/local/backtrace/records.c src/local/backtrace/records.h
+	src/local/backtrace/records.c src/local/backtrace/records.h \
+	src/local/backtrace/usual_steps.c src/local/backtrace/usual_steps.h

@@ -124,7 +124,7 @@ static void adopt_draft(struct memo *memo, uintptr_t pc, uintptr_t sp, bool ends
     chain_derive(draft, &memo->checks, draft->last);
     memo->draft = memo->kept;
     memo->kept = draft;
-    memo->rejections = 0;
+    memo->rejections = memo->joins_at_seam = 0;
 }
 
 /* Where the inner frames differ every time, walks keep joining at the same seam, and what is put
@@ -162,6 +162,8 @@ void memo_keep(struct memo *memo, const struct plain_frame *frame, bool ends_sta
 {
     size_t length = chain_length(memo->draft);
     judge_walk(memo, length - memo->copied, memo->copied + followed_count(memo), record);
+    if (followed_count(memo) == 0)
+        memo->joins_at_seam = 0;
     if (followed_count(memo) > 0)
         join_chains(memo, frame, ends_stack);
     else if (2 * length >= chain_length(memo->kept) || memo->copied > 0 ||

@@ -85,11 +85,11 @@ static ALWAYS_INLINE struct memo *memo_open(const struct cache *cache, struct st
     return memo;
 }
 
-/* Tells whether to look for the walk's very first frame. Where the inner frames keep differing,
- * that one is found only by chance, which the CPU cannot predict, and leads nowhere. */
-static ALWAYS_INLINE bool memo_has_fresh_start(const struct memo *memo)
+/* Where the inner frames keep differing, they are found only by chance, which the CPU cannot
+ * predict, and drafted in vain. So most such walks go straight to the seam. */
+static ALWAYS_INLINE bool memo_expects_seam(const struct memo *memo)
 {
-    return memo->joins_at_seam % JOINS_PER_PREPENDING <= 2;
+    return memo->joins_at_seam % JOINS_PER_PREPENDING > 2;
 }
 
 /* Keeps what the walk found up to `frame`, and gives the memo back. */
@@ -98,6 +98,8 @@ static ALWAYS_INLINE void memo_close(struct memo *memo, const struct plain_frame
 {
     if (chain_length(memo->draft) != 0)
         memo_keep(memo, frame, ends_stack, record);
+    else if (UNLIKELY(memo_expects_seam(memo)) && memo->followed_from == memo->seam)
+        memo->joins_at_seam++;
     else
         memo->rejections = memo->poor_walks = memo->joins_at_seam = 0;
     lease_return(&memo->lease);

@@ -3,6 +3,7 @@
 SMALL_FOLDERS += src/local/loader
 
 libinternal_la_SOURCES += \
+	src/local/loader/dynamic.c src/local/loader/dynamic.h \
 	src/local/loader/epoch.c src/local/loader/epoch.h \
 	src/local/loader/identity.c src/local/loader/identity.h \
 	src/local/loader/link_map.c src/local/loader/link_map.h \

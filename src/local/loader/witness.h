@@ -7,10 +7,13 @@
 #ifndef UNSPOOL_LOCAL_LOADER_WITNESS_H
 #define UNSPOOL_LOCAL_LOADER_WITNESS_H
 
+#include "local/loader/dynamic.h"
 #include "space/module.h"
 
-/* Sets the `witnesses` of a module whose layout is known, as far as it has any. Unless
- * `is_relocated`, the loader may still be at work on the module. */
-void witness_find(struct module *module, const struct source *memory, bool is_relocated);
+/* Sets the `witnesses` of a module whose layout is known, as far as it has any. `entries` is NULL
+ * if it has no dynamic section that can be read. Unless `is_relocated`, the loader may still be at
+ * work on the module. */
+void witness_find(struct module *module, const struct source *memory,
+                  const struct dynamic_entries *entries, bool is_relocated);
 
 #endif
