@@ -132,6 +132,45 @@ static void any_depth_capacity_and_skip_after_any_other(void)
     }
 }
 
+/* Each bit of `path` chooses a call site and a frame size, from the outermost in. */
+static KEEP void wander(unsigned depth, uint64_t path) /* NOLINT(misc-no-recursion) */
+{
+    returns[depth] = RETURN_ADDRESS();
+    if (depth == 0) {
+        leaf();
+    } else if (path >> depth & 1) {
+        ESCAPE(alloca(depth));
+        wander(depth - 1, path);
+    } else {
+        wander(depth - 1, path);
+        ESCAPE(&path);
+    }
+    NO_TAIL_CALL();
+}
+
+/* Long runs in which only the inner frames differ send walks straight to the frame where they join
+ * the memo. Then that frame changes, or the stack no longer reaches it. */
+static void outer_frames_that_change_after_many_walks_have_shared_them(void)
+{
+    enum {
+        DEPTH = 40,
+        INNER = 0xfff
+    };
+    uint64_t random = 2, outer = 0;
+    unsigned depth = DEPTH;
+    for (int round = 0; round < 20000; round++) {
+        uint64_t choice = live_random(&random) >> 8;
+        if (choice % 32 == 0)
+            outer ^= UINT64_C(1) << choice / 32 % DEPTH;
+        if (choice % 32 == 1)
+            depth = choice / 32 % 2 ? DEPTH : (unsigned)(choice / 64 % DEPTH);
+        seen.capacity = choice % 32 == 2 ? (size_t)(choice / 32 % DEPTH) : ROOM;
+        seen.skip = choice % 32 == 3 ? (size_t)(choice / 32 % DEPTH) : 0;
+        wander(depth, (outer & ~(uint64_t)INNER) | (live_random(&random) >> 8 & INNER));
+        check_descent(depth);
+    }
+}
+
 static void a_walk_does_not_read_the_environment(void)
 {
     environ = (char **)sizeof environ; /* NOLINT(performance-no-int-to-ptr) */
@@ -146,6 +185,7 @@ int main(int argc, char **argv)
     static const struct live_case cases[] = {
         LIVE_CASE(a_stale_slot_under_a_moved_frame_pointer),
         LIVE_CASE(any_depth_capacity_and_skip_after_any_other),
+        LIVE_CASE(outer_frames_that_change_after_many_walks_have_shared_them),
         LIVE_CASE(a_walk_does_not_read_the_environment),
     };
     return live_main(argc, argv, cases, LENGTH(cases));

@@ -358,17 +358,20 @@ int fast_loop_run(struct fast_walk *walk)
     run.walk = walk;
     run.table.sets = NULL;
     open_memo(&run);
-    int result = run.memo && !memo_expects_seam(run.memo) ? AT_MEMO : work_out_steps(&run);
-    for (; LIKELY(result == AT_MEMO); result = work_out_steps(&run)) {
-        if (memo_follow(run.memo, walk)) {
-            memo_close(run.memo, &walk->frame, true, run.record);
-            if (UNLIKELY(run.record))
-                note_root(&run, true);
-            return 0;
+    struct memo *memo = run.memo;
+    for (bool is_at_memo = memo && !memo_expects_seam(memo);
+         UNLIKELY(!is_at_memo) || UNLIKELY(!memo_follow(memo, walk)); is_at_memo = true) {
+        int result = work_out_steps(&run);
+        if (result != AT_MEMO) {
+            leave_stack(&run, result == 0);
+            return result;
         }
+        memo = run.memo;
     }
-    leave_stack(&run, result == 0);
-    return result;
+    memo_close(memo, &walk->frame, true, run.record);
+    if (UNLIKELY(run.record))
+        note_root(&run, true);
+    return 0;
 }
 
 int fast_loop_run_without_memo(struct fast_walk *walk)

@@ -30,25 +30,32 @@ static ALWAYS_INLINE size_t follow_checks(const struct memo *memo, size_t start,
     };
     const struct checks *checks = &memo->checks;
     const uintptr_t mask = host_return_address_mask();
-    const uintptr_t *from = &memo->kept->pcs[start];
+    const uintptr_t *kept = memo->kept->pcs;
+    const uintptr_t *from = &kept[start];
     const struct check *check = &checks->list[checks->counts[start]];
     const struct check *stop = &checks->list[checks->counts[end]];
-    size_t copied = 0;
+    void **const last = pcs + (end - start);
     for (const struct check *ahead = stop + (end - start) / BATCH * BATCH; check != ahead;)
         if (UNLIKELY(!check_holds(--check, mask)))
             goto failed;
-    for (; check != stop; copied += BATCH) {
+    if (UNLIKELY(check == stop))
+        goto copy_rest;
+    do {
 #pragma GCC unroll 4
         for (size_t i = 0; i < BATCH; i++)
             if (UNLIKELY(!check_holds(--check, mask)))
                 goto failed;
-        memcpy(pcs + copied, from + copied, BATCH * sizeof *pcs);
-    }
-    copy_pcs(pcs + copied, from + copied, (end - start) % BATCH);
+        memcpy(pcs, from, BATCH * sizeof *pcs);
+        pcs += BATCH;
+        from += BATCH;
+    } while (check != stop);
+    /* A last batch that overlaps the one before takes no branch on how many are left. */
+    memcpy(last - BATCH, &kept[end - BATCH], BATCH * sizeof *pcs);
     return end;
 failed:
     end = checks->places[check - checks->list];
-    copy_pcs(pcs + copied, from + copied, end - start - copied);
+copy_rest:
+    copy_pcs(pcs, from, (size_t)(&kept[end] - from));
     return end;
 }
 

@@ -35,7 +35,8 @@ enum pause {
     PAUSE_FALSE_LANDING /* It has left the walk where it was. */
 };
 
-/* Each takes up to `count` steps, for which the output has room. The first drafts them, and pauses at a frame that the memo has. The second pauses at the seam, if the run has one. */
+/* Each takes up to `count` steps, for which the output has room. The first drafts them, and pauses
+ * at a frame that the memo has. The second pauses at the seam, if the run has one. */
 enum pause take_steps_with_memo(struct run *run, size_t count);
 enum pause take_steps_without_memo(struct run *run, size_t count);
 
