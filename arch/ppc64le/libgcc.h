@@ -8,4 +8,7 @@
 /* The description's `cfa_bias`. */
 #define LIBGCC_CFA_BIAS 0
 
+/* Whether the registers that carry an exception to its landing pad are callee-saved. */
+#define LIBGCC_SAVES_EXCEPTION_REGISTERS 0
+
 #endif

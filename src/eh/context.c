@@ -61,8 +61,10 @@ static void describe(struct unwinding *unwinding, const unspool_procedure *proce
     context->lsda = (uintptr_t)procedure->lsda;
     context->bases.function = (uintptr_t)procedure->start;
     context->arguments_size = (uintptr_t)procedure->arguments_size;
-    load_exception_register(unwinding, EXCEPTION_COLUMN);
-    load_exception_register(unwinding, SELECTOR_COLUMN);
+    if (LIBGCC_SAVES_EXCEPTION_REGISTERS) {
+        load_exception_register(unwinding, EXCEPTION_COLUMN);
+        load_exception_register(unwinding, SELECTOR_COLUMN);
+    }
     unwinding->personality = (personality_routine *)(uintptr_t)procedure->personality;
 }
 

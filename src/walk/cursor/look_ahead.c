@@ -69,7 +69,7 @@ bool cursor_is_at_false_frame(const struct cursor *cursor)
     struct cache_hit hit;
     if (cursor->provenance.method != UNSPOOL_METHOD_CFI ||
         cache_plugin_kind(&space->cache) == PLUGIN_NONE ||
-        (table_find(&table, address, &hit) &&
+        (table_get(&table, address, &hit) &&
          (!rule_has(hit.value, RULE_SPECIAL) || rule_action(hit.value, false) == ACTION_OUTERMOST)))
         return false;
     return examine_frame(cursor);
