@@ -44,12 +44,16 @@ static uint64_t birth_of(int descriptor)
                : 0;
 }
 
-/* A log is written at its end. A parent may have handed on a data file as standard error. */
-static bool would_overwrite(int descriptor, uint64_t size)
+/* Tells whether writes will go to the end of the file. A log that has another writer is opened for
+ * writing alone, and is moved there. Anything else may be data that a parent has handed on. */
+static bool reach_end(int descriptor, uint64_t size)
 {
     const long position = system_call(SYS_lseek, descriptor, 0, SEEK_CUR);
-    return position >= 0 && (uint64_t)position < size &&
-           !(system_call(SYS_fcntl, descriptor, F_GETFL) & O_APPEND);
+    if (position < 0 || (uint64_t)position >= size)
+        return true;
+    const long flags = system_call(SYS_fcntl, descriptor, F_GETFL);
+    return flags & O_APPEND ||
+           (flags & O_WRONLY && system_call(SYS_lseek, descriptor, 0, SEEK_END) >= 0);
 }
 
 void crash_output_set(struct crash_output *output, int descriptor, bool is_sandboxed)
@@ -70,8 +74,7 @@ enum crash_output_state crash_output_check(const struct crash_output *output)
         return identity == IDENTITY_CLOSED ? CRASH_OUTPUT_CLOSED : CRASH_OUTPUT_USABLE;
     const uint64_t birth = identity == output->identity && output->birth ? birth_of(descriptor) : 0;
     const bool is_same = identity == output->identity && (!birth || birth == output->birth);
-    return is_same && (size <= 0 || output->is_sandboxed ||
-                       !would_overwrite(descriptor, (uint64_t)size))
+    return is_same && (size <= 0 || output->is_sandboxed || reach_end(descriptor, (uint64_t)size))
                ? CRASH_OUTPUT_USABLE
                : CRASH_OUTPUT_DOUBTFUL;
 }

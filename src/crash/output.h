@@ -30,6 +30,7 @@ enum crash_output_state {
     CRASH_OUTPUT_DOUBTFUL
 };
 
+/* It may move a usable descriptor to the end of its file. */
 enum crash_output_state crash_output_check(const struct crash_output *output);
 
 #endif

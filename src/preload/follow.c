@@ -1,6 +1,7 @@
 /* Follows two things that daemons do and that would cost them their reports: giving standard error
  * a new file, and changing their root. */
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -21,19 +22,23 @@ static void note_owner(void)
     owner = getpid();
 }
 
-/* Files, by file_at_standard_error: the last that the program meant for errors, and the last that
+/* Files, by identify_file: the last that the program meant for errors, and the last that
  * had merely taken the number when the program put another there. */
 static _Atomic uint64_t chosen;
 static _Atomic uint64_t displaced;
 
-/* Returns the file's device and inode in one word, or 0 unless it is a regular one. */
-static uint64_t file_at_standard_error(void)
+/* Returns a descriptor's device, inode and access mode in one word, or 0 unless it is a regular
+ * file. */
+static uint64_t identify_file(int descriptor)
 {
     struct stat status;
+    uint64_t file = 0;
     int saved_errno = errno;
-    bool is_regular = fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        file = ((uint64_t)status.st_dev << 32 ^ status.st_ino) << 2 |
+               (unsigned)(fcntl(descriptor, F_GETFL) & (O_WRONLY | O_RDWR));
     errno = saved_errno;
-    return is_regular ? (uint64_t)status.st_dev << 32 ^ status.st_ino : 0;
+    return file;
 }
 
 static bool is_own_standard_error(int descriptor)
@@ -45,23 +50,23 @@ static bool is_own_standard_error(int descriptor)
  * program has put there by name is meant for errors. */
 static void choose_file(void)
 {
-    chosen = file_at_standard_error();
+    chosen = identify_file(STDERR_FILENO);
     unspool_crash_set_descriptor(STDERR_FILENO);
 }
 
+/* To replace a file with itself, as in reopening a log, is to choose it. */
 static void before_duplicating(int from, int to)
 {
-    uint64_t file = from != to && is_own_standard_error(to) ? file_at_standard_error() : 0;
+    uint64_t file = is_own_standard_error(to) ? identify_file(to) : 0;
     if (file != 0 && file != chosen)
-        displaced = file;
+        displaced = file == identify_file(from) ? 0 : file;
 }
 
 /* A library that silences standard error for a while puts back whatever was there, which is no
  * choice. Returns `result`. */
-static int after_duplicating(int from, int result)
+static int after_duplicating(int result)
 {
-    if (is_own_standard_error(result) &&
-        (from == result || !displaced || file_at_standard_error() != displaced))
+    if (is_own_standard_error(result) && (!displaced || identify_file(result) != displaced))
         choose_file();
     return result;
 }
@@ -79,15 +84,14 @@ static FILE *reopen(_Atomic(void *) *next, const char *name, const char *path, c
 INTERPOSED int dup2(int from, int to)
 {
     before_duplicating(from, to);
-    return after_duplicating(from,
-                             ((__typeof__(dup2) *)next_definition(&next_dup2, "dup2"))(from, to));
+    return after_duplicating(((__typeof__(dup2) *)next_definition(&next_dup2, "dup2"))(from, to));
 }
 
 INTERPOSED int dup3(int from, int to, int flags)
 {
     before_duplicating(from, to);
     return after_duplicating(
-        from, ((__typeof__(dup3) *)next_definition(&next_dup3, "dup3"))(from, to, flags));
+        ((__typeof__(dup3) *)next_definition(&next_dup3, "dup3"))(from, to, flags));
 }
 
 INTERPOSED int chroot(const char *path)
@@ -119,6 +123,6 @@ void follow_prepare(void)
     next_definition(&next_dup2, "dup2");
     next_definition(&next_dup3, "dup3");
     note_owner();
-    chosen = file_at_standard_error();
+    chosen = identify_file(STDERR_FILENO);
     pthread_atfork(NULL, NULL, note_owner);
 }

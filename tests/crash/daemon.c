@@ -94,7 +94,11 @@ int main(int argc, char **argv)
         dup2(open_log(), STDERR_FILENO);
         dup2(saved, STDERR_FILENO);
     }
-    if (strcmp(way, "dup2") == 0)
+    if (strcmp(way, "reopened") == 0 && (close(STDERR_FILENO) || open_log() != STDERR_FILENO))
+        return 90;
+    if (strcmp(way, "second_writer") == 0 && write(open("errors", O_WRONLY), "rows\n", 5) != 5)
+        return 90;
+    if (strcmp(way, "dup2") == 0 || strcmp(way, "reopened") == 0)
         dup2(open_log(), STDERR_FILENO);
     if (strcmp(way, "null") == 0)
         dup2(open("/dev/null", O_RDWR), STDERR_FILENO);

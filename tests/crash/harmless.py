@@ -59,9 +59,12 @@ class Files(TestCase):
             self.assertEqual(self.crash(command, "data_in_old_inode"), {"data": ""})
 
     def test_a_report_follows_standard_error_to_a_log(self):
-        for command, way in (PLAIN, "dup2"), (PLAIN, "freopen"), (LINKED, "announced"):
+        for command, way in (PLAIN, "dup2"), (PLAIN, "freopen"), (PLAIN, "reopened"), (LINKED, "announced"):
             self.assertIn(FAULT, self.crash(command, way)["log"], way)
         self.assertIn(FAULT, self.crash(PLAIN, "put_back")["errors"])
+
+    def test_a_report_comes_after_what_another_writer_has_put_in_the_log(self):
+        self.assert_in_order(self.crash(PLAIN, "second_writer")["errors"], "rows", FAULT)
 
     def test_a_child_of_vfork_redirects_only_its_own(self):
         self.assertIn(FAULT, self.crash(PLAIN, "vfork")["errors"])
