@@ -212,10 +212,11 @@ static NOINLINE void examine_library(struct module *module, const struct source 
     bool has_entries =
         module->layout.dynamic.size != 0 && dynamic_read(&module->layout, memory, &entries);
     witness_find(module, memory, has_entries ? &entries : NULL, is_relocated);
-    module->first_calls[0] = entries.initializer;
+    module->initializer = entries.initializer;
     /* A copy for every library would cost more than it saves in a few. */
     if (entries.constructors && !memory->read)
-        dynamic_read_data(memory, entries.constructors, &module->first_calls[1], sizeof(uintptr_t));
+        dynamic_read_data(memory, entries.constructors, &module->first_constructor,
+                          sizeof(uintptr_t));
 }
 
 static int describe_object(unspool_space *space, const struct loaded_object *object,

@@ -170,18 +170,30 @@ bool lookup_usual_row(unspool_space *space, uint64_t address, enum module_use us
 /* The first functions that the loader calls in a library are from the compiler's start files, and
  * are in no table. Their first instructions wait for their pages, so samples often land there. A
  * search of files would take half a millisecond to find nothing, and inference needs none. */
-static bool is_first_call(const struct module *module, uint64_t address)
+static bool is_start_file_entry(struct lookup *lookup)
 {
-    return module && (address == module->first_calls[0] || address == module->first_calls[1]);
+    enum {
+        STUB_SIZE = 16
+    };
+    const struct module *module = lookup->query.module;
+    struct rule_query *query = &lookup->query.rules;
+    if (!module || !lookup->query.defers_opening)
+        return false;
+    if (query->address != module->first_constructor)
+        return query->address == module->initializer;
+    /* A constructor with a priority comes before theirs, which is a stub just before the library's
+     * own code. */
+    query->address += STUB_SIZE;
+    bool is_stub = eh_frame_source.find(query, &lookup->entry) == 0;
+    query->address -= STUB_SIZE;
+    return is_stub;
 }
 
 int lookup_finish(struct lookup *lookup)
 {
-    bool skips_files = lookup->query.defers_opening &&
-                       is_first_call(lookup->query.module, lookup->query.rules.address);
-    return lookup->source
-               ? 0
-               : ask_sources(lookup, 1, skips_files ? LOADED_SOURCES : COUNT_OF(sources));
+    if (lookup->source)
+        return 0;
+    return ask_sources(lookup, 1, is_start_file_entry(lookup) ? LOADED_SOURCES : COUNT_OF(sources));
 }
 
 int space_lookup(unspool_space *space, uint64_t address, enum module_use use, struct lookup *lookup)

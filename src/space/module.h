@@ -54,7 +54,8 @@ struct module {
     bool is_whole_image;       /* The whole file is at `layout.header`, as the vDSO's is. */
     atomic_bool has_lost_code; /* Its file was rewritten, so its code and tables are another's. */
     uintptr_t witnesses[MODULE_WITNESSES]; /* The address of each, or 0. */
-    uintptr_t first_calls[2]; /* A local library's `_init` and first constructor, or 0. */
+    uintptr_t initializer;                 /* A local library's `_init`, or 0. */
+    uintptr_t first_constructor;           /* Likewise. */
     _Atomic(const char *) path;
     struct module *shared; /* The same file at its own addresses, which other spaces use too. */
 

@@ -104,6 +104,30 @@ gcc -fno-pie -no-pie -I"$SRCDIR/include" "$WORK/user.c" "$WORK/pool.so" \
     "$BUILDDIR/static/libunspool.a" -o "$program"
 "$program"
 
+echo "a library whose first constructor is its own, and is only in .debug_frame"
+cat >"$WORK/early.c" <<'END'
+volatile int runs;
+__attribute__((constructor(101))) static void early(void) { runs++; }
+void (*const first)(void) = early;
+END
+cat >"$WORK/user.c" <<'END'
+#include <unspool.h>
+extern void (*const first)(void);
+int main(void)
+{
+    unspool_cursor cursor;
+    const uintptr_t stack[] = {(uintptr_t)__builtin_return_address(0), 0};
+    const unspool_register registers[] = {{UNSPOOL_REGISTER_PC, (uintptr_t)first},
+                                          {UNSPOOL_REGISTER_SP, (uintptr_t)stack}};
+    unspool_cursor_init_registers(&cursor, unspool_space_local(), registers, 2, 0);
+    unspool_cursor_set_fallbacks(&cursor, 0);
+    return unspool_step(&cursor) != 1 || unspool_cursor_pc(&cursor) != stack[0];
+}
+END
+gcc -O2 -g -fno-asynchronous-unwind-tables -shared -fPIC "$WORK/early.c" -o "$WORK/early.so"
+gcc -I"$SRCDIR/include" "$WORK/user.c" "$WORK/early.so" "$BUILDDIR/static/libunspool.a" -o "$program"
+"$program"
+
 echo "gold leaves a hidden weak reference to the loader, which gives it the program's address"
 hidden=$(readelf -sW "$BUILDDIR/static/libunspool.a" | awk '/WEAK +HIDDEN +UND/ { print $NF }')
 [[ -z $hidden ]] || fail "these weak references are hidden: $hidden"
