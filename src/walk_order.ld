@@ -12,7 +12,7 @@ SECTIONS
           .text.take_slow_step* .text.start_using_memo* .text.note_root* .text.chain_add*
           .text.find_slots* .text.leave_stack* .text.close_memo* .text.prepare_memo*
           .text.memo_keep* .text.memo_copy_followed* .text.chain_copy* .text.chain_derive*
-          .text.chain_find_saved_fp* .text.loader_epoch* .text.check_module*
+          .text.chain_find_saved_fp* .text.loader_epoch*
           .text.guard_check_module* .text.space_module_is_current* .text.identity_is_current*
           .text.stack_find_running* .text.stack_record_find* .text.stack_record_obtain*
           .text.stack_record_window*)

@@ -64,6 +64,7 @@ COLD void memo_forget(struct memo *memo)
     empty_chain(memo->draft);
     memo->has_ranges = false;
     memo->loader_epoch = 0;
+    memo->checked.floor = 0;
     memo->copied = 0;
 }
 

@@ -6,6 +6,7 @@
 #include "local/loader/epoch.h"
 #include "local/stack/record.h"
 #include "os/sync/lease.h"
+#include "walk/guard.h"
 
 enum {
     THREAD_MEMOS = 24,
@@ -32,8 +33,9 @@ struct memo {
     /* The steps of `kept` that the walk has followed since it last drafted one. */
     size_t followed_from;
     size_t followed_to;
-    size_t copied;        /* How many followed steps have gone into the draft. */
-    struct checks checks; /* Those of `kept`. */
+    size_t copied;                  /* How many followed steps have gone into the draft. */
+    struct checked_modules checked; /* They were loaded in `loader_epoch`. */
+    struct checks checks;           /* Those of `kept`. */
     struct chain chains[2];
 };
 

@@ -65,13 +65,15 @@ static ALWAYS_INLINE bool land_by_hint(const struct run *run, struct plain_frame
     return true;
 }
 
-static NOINLINE bool check_module(struct run *run, unsigned guard)
+/* A memo that has no epoch yet must first be given one, by an unusual step. */
+static ALWAYS_INLINE bool check_module(struct run *run, unsigned guard)
 {
-    struct fast_walk *walk = run->walk;
-    return (!run->memo || run->memo->loader_epoch != 0) &&
-           (guard_is_checked(&walk->checked, guard, run->table.floor) ||
-            guard_check_module(&local_space_storage, &walk->checked, guard, run->table.floor,
-                               use_of(walk)));
+    struct memo *memo = run->memo;
+    struct checked_modules *checked = memo ? &memo->checked : &run->walk->checked;
+    return (!memo || memo->loader_epoch != 0) &&
+           (guard_is_checked(checked, guard, run->table.floor) ||
+            guard_check_module(&local_space_storage, checked, guard, run->table.floor,
+                               use_of(run->walk)));
 }
 
 /* Takes a rule with another guard as usual from now on, if that guard holds. */
