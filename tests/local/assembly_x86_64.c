@@ -95,13 +95,13 @@ static void a_frame_pointer_bridges_code_without_cfi(void)
     call(frame_pointer_without_cfi);
 }
 
-/* The page is unreadable only where the CPU has protection keys, or the kernel copies it. */
+/* The page is unreadable only where the CPU has protection keys, which a write from it shows. */
 static void execute_only_code_is_not_read(void)
 {
+    int ends[2];
+    CHECK(pipe(ends) == 0);
     CHECK(mprotect((void *)frame_pointer_without_cfi, PAGE, PROT_EXEC) == 0);
-    char byte;
-    bool is_readable = unspool_space_read(unspool_space_local(),
-                                          (uintptr_t)frame_pointer_without_cfi, &byte, 1) == 0;
+    bool is_readable = write(ends[1], (void *)frame_pointer_without_cfi, 1) == 1;
     plan.method = is_readable ? UNSPOOL_METHOD_INFERRED : UNSPOOL_METHOD_FRAME_POINTER;
     call(frame_pointer_without_cfi);
 }
