@@ -198,7 +198,7 @@ int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor
 }
 
 uint64_t symbol_table_find_variable(const struct symbol_table *table, const char *name,
-                                    uint64_t size, struct arena *scratch)
+                                    struct variable_shape shape, struct arena *scratch)
 {
     struct reader in;
     if (source_reader(table->source, table->offset, table->count * symbol_size(table), table->order,
@@ -207,7 +207,7 @@ uint64_t symbol_table_find_variable(const struct symbol_table *table, const char
     for (struct symbol symbol = {0}; reader_left(&in) > 0; symbol.position++) {
         read_symbol(&in, table, &symbol);
         if (symbol.type != STT_OBJECT || symbol.section == SHN_UNDEF ||
-            (size && symbol.size != size))
+            (shape.size && symbol.size != shape.size) || symbol.value < shape.lowest_address)
             continue;
         size_t length;
         const char *found = symbol_name(table, symbol.name, &length);

@@ -95,10 +95,15 @@ typedef int symbol_visitor(void *data, const struct symbol *symbol);
  * unspool_error. */
 int symbol_table_visit(const struct symbol_table *table, symbol_visitor *visitor, void *data);
 
-/* Returns the value of the variable with that name and, unless `size` is 0, that size; or 0. The
- * size spares reading most names. */
+/* What a variable is known to be like, which spares reading most names. */
+struct variable_shape {
+    uint64_t size; /* Or 0. */
+    uint64_t lowest_address;
+};
+
+/* Returns the value of the variable with that name and shape, or 0. */
 uint64_t symbol_table_find_variable(const struct symbol_table *table, const char *name,
-                                    uint64_t size, struct arena *scratch);
+                                    struct variable_shape shape, struct arena *scratch);
 
 /* Finds the function that holds `address` in one pass, with no index. Returns false if there is
  * none that has a size. */

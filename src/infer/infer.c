@@ -113,10 +113,10 @@ static enum inferred infer(struct inference *state, const struct infer_request *
         return code_decode_call(&state->code, request->guessed_return, last)
                    ? infer_from_start(state, last->target, false, row)
                    : INFERRED_NOTHING;
-    if (request->avoids_fp)
+    if (request->is_from_start)
         return infer_from_start(
             state, request->function_start ? request->function_start : find_function_start(state),
-            true, row);
+            request->avoids_fp, row);
     bool is_planted = state->is_return && !code_decode_call(&state->code, state->pc, last);
     /* After a call that only fetches the pc or enters the kernel, the code simply goes on. */
     if (state->is_return && !is_planted &&

@@ -14,20 +14,19 @@ struct infer_request {
     const struct source *memory;
     uint64_t code_start; /* Nothing outside these two is read. */
     uint64_t code_end;
-    uint64_t pc;     /* Without the bits that choose an instruction set. */
-    bool knows_mode; /* If not, those bits are guessed. */
-    uint8_t mode;
+    uint64_t pc;             /* Without the bits that choose an instruction set. */
     uint64_t module_entry;   /* Where the module starts a process, or 0. */
     uint64_t function_start; /* Or 0, if no table tells. */
-    bool avoids_fp; /* Only a path from the start is read, for a row that needs no register but the
-                       sp. */
     /* Unless 0, a guess at the return address. If a direct call is before it, only a path from that
      * call's target is read. */
     uint64_t guessed_return;
-    bool is_generated; /* The code may not be laid out as a compiler's is, so it is only read
-                          forward. */
-    bool is_brief;     /* A frame record is at hand, so only a nearby exit is worth finding. */
-    bool is_return;    /* A call has yet to return to the pc, and may never. */
+    uint8_t mode;       /* The bits that choose an instruction set. */
+    bool knows_mode;    /* If not, they are guessed. */
+    bool is_from_start; /* Only a path from the start is read, or else from the nearest prologue. */
+    bool avoids_fp;     /* With that, the row needs no register but the sp. */
+    bool is_generated;  /* It may not be laid out as a compiler's code, so is only read forward. */
+    bool is_brief;      /* A frame record is at hand, so only a nearby exit is worth finding. */
+    bool is_return;     /* A call has yet to return to the pc, and may never. */
 };
 
 enum inferred {

@@ -2,8 +2,8 @@
  * into step with the true instructions after a few. */
 #include "infer/prologue.h"
 
+#include "base/byte_order.h"
 #include "infer/path.h"
-#include "instruction.h"
 
 enum {
     FIRST_SWEEP = 512,
@@ -158,7 +158,8 @@ bool jump_find(struct code *code, uint64_t lowest, uint64_t address, bool is_wid
             break;
         for (size_t i = sizeof(int32_t); i <= size; i++) {
             uint32_t gap =
-                (uint32_t)(address - start - i) - instruction_32(block + i - sizeof(int32_t));
+                (uint32_t)(address - start - i) -
+                (uint32_t)load_number(block + i - sizeof(int32_t), sizeof(int32_t), ORDER_LITTLE);
             /* A jump back from between its target and the address is only a loop. */
             if (gap >= nearest || address - (start + i) < gap)
                 continue;

@@ -109,7 +109,6 @@ static const struct space_backend user_backend = {
     .discover = discover_user,
     .locate_file = remote_locate_file,
     .is_code = remote_is_code,
-    .is_listed_code = remote_is_code,
     .are_anonymous_code = remote_are_anonymous_code,
     .close = close_user,
     .takes_user_argument = true,

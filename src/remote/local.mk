@@ -9,8 +9,8 @@ libinternal_la_SOURCES += \
 	src/remote/fde.c src/remote/fde.h \
 	src/remote/file_set.c src/remote/file_set.h \
 	src/remote/frame_search.c src/remote/frame_search.h \
-	src/remote/guess_proof.c src/remote/guess_proof.h \
 	src/remote/pages.c src/remote/pages.h \
+	src/remote/proofs.c src/remote/proofs.h \
 	src/remote/ranges.c src/remote/ranges.h \
 	src/remote/registers.c src/remote/registers.h \
 	src/remote/remote.c src/remote/remote.h \

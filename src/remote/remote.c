@@ -2,7 +2,7 @@
 #include "remote/remote.h"
 
 #include "base/options.h"
-#include "remote/guess_proof.h"
+#include "remote/proofs.h"
 #include "space/code.h"
 #include "walk/caller.h"
 
@@ -27,7 +27,7 @@ int remote_create(const struct space_backend *backend, const struct arch *arch, 
             return UNSPOOL_ERROR_NO_MEMORY;
         }
     }
-    space->prove_guess = guess_prove;
+    space->proofs = &remote_proofs;
     *remote = remote_of(space);
     (*remote)->sysroot = space->root;
     (*remote)->files = ours.files;
@@ -56,6 +56,8 @@ static void forget_range(struct remote *remote, uint64_t start, uint64_t end)
         cache_invalidate_range(&remote->space.cache, start, end);
     if (!is_mapped)
         return;
+    if (remote->file_pages)
+        page_cache_drop(remote->file_pages);
     unsigned position = 0;
     for (struct module *module; (module = space_next_module(&remote->space, &position));) {
         if (module->layout.start < end && start < module->layout.end)
@@ -141,18 +143,52 @@ static int read_from_module(struct module *module, uint64_t address, void *buffe
     return elf_read_loaded(&file->elf, inner, buffer, size);
 }
 
+struct mapped_read {
+    struct module *module;
+    uint64_t start; /* Of the mapping, beyond which a page may be another file's. */
+    uint64_t end;
+};
+
+static size_t fetch_file_pages(void *data, uint64_t address, void *buffer, size_t size)
+{
+    const struct mapped_read *mapped = data;
+    for (; size > 0; size = (size_t)align_down(size - 1, SMALLEST_PAGE_SIZE))
+        if (range_fits(address - mapped->start, size, mapped->end - mapped->start) &&
+            read_from_module(mapped->module, address, buffer, size) == 0)
+            break;
+    return size;
+}
+
+/* Inference reads code a few instructions at a time, and a read of a file takes system calls. */
+static int read_through_pages(struct remote *remote, struct mapped_read mapped, uint64_t address,
+                              void *buffer, size_t size)
+{
+    if (!remote->file_pages)
+        remote->file_pages = arena_allocate(&remote->space.arena, sizeof *remote->file_pages);
+    struct page_cache *pages = remote->file_pages;
+    if (pages && range_fits(address - mapped.start, size, mapped.end - mapped.start)) {
+        pages->fetch = fetch_file_pages;
+        pages->data = &mapped;
+        int error = page_cache_read(pages, address, buffer, size);
+        pages->data = NULL;
+        return error;
+    }
+    return read_from_module(mapped.module, address, buffer, size);
+}
+
 int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size)
 {
-    struct module *module;
     const struct area *area = areas_find(&remote->areas, address);
-    if (remote->is_discovering || !area || !(area->flags & AREA_FILE) ||
-        space_find_module(&remote->space, address, USE_FRAME, &module) != 0)
+    if (remote->is_discovering || !area || !(area->flags & AREA_FILE))
+        return UNSPOOL_ERROR_UNREADABLE;
+    struct mapped_read mapped = {.start = area->start, .end = area->end};
+    if (space_find_module(&remote->space, address, USE_FRAME, &mapped.module) != 0)
         return UNSPOOL_ERROR_UNREADABLE;
     /* Opening the file may compare it with memory, which must not lead back here. */
     remote->is_discovering = true;
-    int error = read_from_module(module, address, buffer, size);
+    int error = read_through_pages(remote, mapped, address, buffer, size);
     remote->is_discovering = false;
-    module_release(module);
+    module_release(mapped.module);
     return error ? UNSPOOL_ERROR_UNREADABLE : 0;
 }
 

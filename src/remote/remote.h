@@ -4,6 +4,7 @@
 #define UNSPOOL_REMOTE_REMOTE_H
 
 #include "remote/area.h"
+#include "remote/pages.h"
 #include "space/space.h"
 #include "unspool/remote.h"
 
@@ -15,6 +16,8 @@ struct remote {
     unspool_file_set *files; /* Likewise. */
     /* Tells whether another build has been copied over a module's file. May be NULL. */
     bool (*is_overwritten)(struct remote *remote, struct module *module);
+    struct page_cache *file_pages; /* Of what remote_read_mapped gives. NULL until it is needed. */
+    struct code_verdict *verdicts; /* On frames in generated code. Likewise. */
     bool has_overwritten_modules;
     bool is_discovering; /* Memory must not be read through a module just now. */
 };

@@ -60,9 +60,6 @@ struct space_backend {
     /* Tells whether an address outside every module is executable: 1, 0, or -1 if it cannot. */
     int (*is_code)(unspool_space *space, uint64_t address);
 
-    /* The same by what is known already, and cheap enough to ask of every word in a frame. */
-    int (*is_listed_code)(unspool_space *space, uint64_t address);
-
     /* Tells whether both addresses are known to be executable memory that no file backs. */
     bool (*are_anonymous_code)(unspool_space *space, uint64_t pc, uint64_t return_address);
 
@@ -130,9 +127,7 @@ struct unspool_space {
     /* Set where threads are read in their sleep: the last resort of a step that lacks the frame
      * pointer. Returns as unspool_step does. */
     int (*_Atomic search_for_caller)(struct unspool_cursor *cursor);
-    /* Clears the doubt from a guessed caller, where its call proves it. NULL in the local space,
-     * whose walks have no stack to spare for that. */
-    void (*prove_guess)(struct cursor *cursor, struct caller *guess);
+    const struct frame_proofs *proofs; /* NULL in the local space. */
     struct debug_folders folders;
     unspool_warning_handler *warning_handler;
     void *warning_data;

@@ -17,6 +17,20 @@ struct caller {
     uint8_t flags; /* CURSOR_* flags to add. */
 };
 
+struct infer_request;
+
+/* What a remote space can show of a frame that has no table. The local space has no list of what is
+ * code, and its walks have no stack to spare. */
+struct frame_proofs {
+    /* Clears the doubt from a guessed caller, where the stack or its call proves it. */
+    void (*prove_guess)(struct cursor *cursor, struct caller *guess);
+    /* Tells whether the stack would prove the caller that the frame pointer leads to. */
+    bool (*has_sure_record)(struct cursor *cursor);
+    /* Gives the `inferred` for a request, with as little search as the stack allows. */
+    struct cache_value (*infer)(struct cursor *cursor, struct infer_request *request,
+                                bool will_be_cached);
+};
+
 /* Makes `caller` that copy, at first or after a try that failed. */
 void caller_start(const struct cursor *cursor, struct caller *caller);
 
@@ -62,6 +76,13 @@ struct cache_value inference_find_without_fp(struct cursor *cursor);
 bool inference_has_row(struct cache_value inferred);
 enum record_evidence inference_on_record(struct cache_value inferred);
 int caller_by_inference(struct cursor *cursor, struct caller *caller);
+
+/* Gives the `inferred` for a request, with no cache. */
+struct cache_value inference_run(struct cursor *cursor, const struct infer_request *request);
+
+/* The `inferred` of a frame that keeps a record, and of one for which a brief search did not do. */
+struct cache_value inference_of_record(void);
+struct cache_value inference_given_up(void);
 
 /* Gives an `inferred` from the target of the call before `return_address`, if that is direct. */
 struct cache_value inference_find_by_call(struct cursor *cursor, uint64_t return_address);

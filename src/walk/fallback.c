@@ -116,33 +116,6 @@ static bool stays_in_generated_code(struct cursor *cursor, const struct caller *
                                               caller->registers.words[SLOT_PC]);
 }
 
-/* A function with no record of its own would have its return address between the sp and the record
- * that was followed. So if no word there points to code, no frame has been skipped. A copy of
- * its own pc, which HotSpot leaves when it calls compiled code, could not be the only such word. */
-static bool skips_nothing(struct cursor *cursor, const struct caller *caller)
-{
-    enum {
-        SEARCHED_WORDS_LIMIT = 128
-    };
-    struct memory *memory = &cursor->memory;
-    unspool_space *space = memory->space;
-    int (*is_code)(unspool_space *, uint64_t) = space->backend->is_listed_code;
-    uint64_t slot = cursor->registers.words[SLOT_SP];
-    uint64_t end = caller->registers.pc_address;
-    if (!is_code || is_code(space, cursor->registers.words[SLOT_PC]) <= 0 ||
-        (cursor->provenance.is_interrupted && !space->arch->call_pushes) ||
-        end - slot > (uint64_t)SEARCHED_WORDS_LIMIT * memory->word_size)
-        return false;
-    for (uint64_t word; slot < end; slot += memory->word_size) {
-        if (memory_load(memory, slot, memory->word_size, &word) < 0)
-            return false;
-        word &= return_address_mask(space);
-        if (word != cursor->registers.words[SLOT_PC] && is_code(space, word) > 0)
-            return false;
-    }
-    return true;
-}
-
 static int guess_record(struct cursor *cursor, struct caller *caller)
 {
     const struct arch *arch = cursor->memory.space->arch;
@@ -160,8 +133,7 @@ static int guess_record(struct cursor *cursor, struct caller *caller)
         accept_record(cursor, record, caller);
         caller->provenance.fallback = UNSPOOL_FALLBACK_FRAME_POINTER;
         bool is_proved = (record->is_mandatory && !cursor->provenance.is_interrupted) ||
-                         inference_on_record(caller->inferred) == RECORD_KEPT ||
-                         skips_nothing(cursor, caller);
+                         inference_on_record(caller->inferred) == RECORD_KEPT;
         caller->flags |= is_proved ? CURSOR_INFERRED : CURSOR_GUESSED;
         return 1;
     }
@@ -234,8 +206,8 @@ int caller_by_fallback(struct cursor *cursor, unsigned facts, struct caller *cal
     int result = caller_by_inference(cursor, caller);
     if (result == UNSPOOL_ERROR_NO_UNWIND_DATA)
         result = ends_chain(cursor, facts) ? 0 : guess(cursor, facts, caller);
-    if (result > 0 && cursor->memory.space->prove_guess)
-        cursor->memory.space->prove_guess(cursor, caller);
+    if (result > 0 && cursor->memory.space->proofs)
+        cursor->memory.space->proofs->prove_guess(cursor, caller);
     if (result != UNSPOOL_ERROR_END_OF_SNAPSHOT)
         cursor->memory.fault = fault;
     return result;

@@ -149,6 +149,7 @@ static NOINLINE int prepare_request(struct cursor *cursor, bool avoids_fp,
                                       .memory = &space->memory,
                                       .code_end = arch_address_mask(space->arch),
                                       .pc = address + is_return,
+                                      .is_from_start = avoids_fp,
                                       .avoids_fp = avoids_fp,
                                       .is_return = is_return,
                                       .is_generated = true};
@@ -203,8 +204,7 @@ static bool describes_record(struct cursor *cursor, struct cache_value plain)
 
 /* Most generated code keeps a frame record, and its bodies are long and read through the kernel.
  * What keeps none under a caller that does is mostly a stub or a trampoline, which is short. In a
- * module, an interrupted pc seldom comes twice, so no long search for it pays. Only a local walk
- * saves that time: any other would rather have the proof. */
+ * module, an interrupted pc seldom comes twice, so no long search for it pays. */
 static bool is_near_record(struct cursor *cursor)
 {
     enum {
@@ -233,6 +233,42 @@ static NOINLINE bool is_near_plausible_record(struct cursor *cursor)
            is_return_site(memory.space, &cursor->checked, word);
 }
 
+/* A local walk saves a long search at the price of doubt. Any other saves it only where the stack
+ * proves the record. */
+static bool brief_search_will_do(struct cursor *cursor)
+{
+    const unspool_space *space = cursor->memory.space;
+    if (space->proofs)
+        return space->proofs->has_sure_record(cursor);
+    return cursor->provenance.is_interrupted && space->arch->decoder->trusts_near_record &&
+           is_near_plausible_record(cursor);
+}
+
+/* Generated code may be rewritten unannounced, so no row of it may be kept. What may be kept is
+ * that it is left to the frame pointer, as most of it is. */
+static NOINLINE struct cache_value
+prefer_record(struct cursor *cursor, const struct infer_request *request, struct cache_value rule)
+{
+    return request->is_generated && rule_is_inferred(rule) && describes_record(cursor, rule)
+               ? inference_of_record()
+               : rule;
+}
+
+struct cache_value inference_run(struct cursor *cursor, const struct infer_request *request)
+{
+    return prefer_record(cursor, request, run_request(request));
+}
+
+struct cache_value inference_of_record(void)
+{
+    return make_note(NOTE_KEEPS_RECORD, 0, 0);
+}
+
+struct cache_value inference_given_up(void)
+{
+    return make_note(NOTE_GAVE_UP, 0, 0);
+}
+
 /* A key serves both an interrupted pc and the return address after it. Only one of those can be
  * real, so a plain rule may stand for both, but a failure for one must not hide the other. */
 static enum note_kind kind_of_note(const struct cursor *cursor)
@@ -250,26 +286,23 @@ NOINLINE struct cache_value inference_find(struct cursor *cursor, struct cache_v
                     &rule) &&
         (rule_is_inferred(rule) ||
          (rule_flags(rule) == (RULE_SPECIAL | NOTE_INFERRED) &&
-          (!(rule.first & NOTE_GAVE_UP) || is_near_plausible_record(cursor)))))
+          (!(rule.first & NOTE_GAVE_UP) || brief_search_will_do(cursor)))))
         return rule;
     uint64_t generation = cache_begin_miss(&space->cache);
     struct infer_request request;
     int guard = prepare_request(cursor, false, &request);
-    request.is_brief =
-        space->is_local &&
-        (request.is_generated ? is_near_record(cursor)
-                              : !request.is_return && space->arch->decoder->trusts_near_record &&
-                                    is_near_plausible_record(cursor));
-    rule = run_request(&request);
-    /* Generated code may be rewritten unannounced, so no row of it may be kept. What may be kept is
-     * that it is left to the frame pointer, as most of it is. */
-    if (request.is_generated && rule_is_inferred(rule) && describes_record(cursor, rule))
-        rule = make_note(NOTE_KEEPS_RECORD, 0, 0);
+    const bool lacks_table = rule_action(from_tables, false) == ACTION_NO_DATA &&
+                             rule_action(from_tables, true) == ACTION_NO_DATA;
+    if (!space->proofs)
+        request.is_brief =
+            request.is_generated ? is_near_record(cursor) : brief_search_will_do(cursor);
+    /* A local walk has no stack for the frame of inference_run. */
+    rule = space->proofs && lacks_table ? space->proofs->infer(cursor, &request, guard >= 0)
+                                        : prefer_record(cursor, &request, run_request(&request));
     bool is_plain = rule_is_inferred(rule);
     if (guard < 0 || (request.is_generated && guard != GUARD_RANGE && inference_has_row(rule)))
         return rule;
-    if (is_plain && rule_action(from_tables, false) == ACTION_NO_DATA &&
-        rule_action(from_tables, true) == ACTION_NO_DATA)
+    if (is_plain && lacks_table)
         key = address;
     cache_put(&space->cache, key, rule_guarded(rule, (unsigned)guard), generation);
     return rule;

@@ -1,4 +1,4 @@
-/* A guess at a frame is proved by the direct call before its return address. */
+/* A guess at a frame in generated code is proved by its call, its prologue or what it holds. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -12,22 +12,37 @@
 enum {
     CODE = 0x10000,
     STACK = 0x20000,
+    STACK_WORDS = 8,
     RBP = 6,
     CALL_DISTANCE = 17,
     RETURN_ADDRESS = CODE + 21,
-    KEEPS_RECORD = 32,
+    STALE_ADDRESS = CODE + 28,
+    LOOP = 32,
+    JUMPS_TO_LOOP = 36,
     KEEPS_NONE = 48,
-    OTHER = 64
+    OTHER = 64,
+    ENDLESS = 128,
+    ENDLESS_LOOP = ENDLESS + 11,
+    RETURNS = 256
 };
 
-/* Generated x86-64 code, in which no function has an exit to read. */
+/* Generated x86-64 code, in which only the last function has an exit to read. */
 /* clang-format off */
-static uint8_t code[4096] = {
-    [16] = 0xe8, 0, 0, 0, 0, 0xeb, 0xfe,                 /* call; jmp . */
-    [KEEPS_RECORD] = 0x55, 0x48, 0x89, 0xe5, 0x53, 0xeb, 0xfe, /* push rbp; mov; push rbx; jmp . */
+static const uint8_t first_code[4096] = {
+    [16] = 0xe8, 0, 0, 0, 0, 0xeb, 0xfe,                        /* call; jmp . */
+           0xe8, 0, 0, 0, 0, 0xeb, 0xfe,                        /* The same. */
+    [LOOP] = 0xeb, 0xfe,
+    [JUMPS_TO_LOOP] = 0x55, 0x48, 0x89, 0xe5, 0x53, 0xeb, 0xf5, /* push rbp; mov; push rbx; jmp */
     [KEEPS_NONE] = 0x90, 0xeb, 0xfe,
-    [OTHER] = 0xeb, 0xfe};
+    [OTHER] = 0xeb, 0xfe,
+    [ENDLESS - 1] = 0xc3,
+    [ENDLESS] = 0x55, 0x48, 0x89, 0xe5, 0x53,                   /* The same prologue. */
+                0x49, 0x8b, 0x47, 0x08, 0x90, 0x90, 0xeb, 0xfe, /* mov rax, [r15 + 8]; jmp . */
+    [RETURNS] = 0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3};            /* add rsp, 16; pop rbp; ret */
 /* clang-format on */
+
+static uint8_t code[sizeof first_code];
+static unspool_space *space;
 
 static int read_code(void *data, void *argument, uint64_t address, void *buffer, size_t size)
 {
@@ -38,56 +53,120 @@ static int read_code(void *data, void *argument, uint64_t address, void *buffer,
     return 0;
 }
 
-/* Steps from `pc`, with the return address in word `slot` of the stack and a call to `target`. */
-static bool is_doubtful(unsigned pc, size_t slot, unsigned target)
+/* Makes the call before RETURN_ADDRESS go to `target`. */
+static void aim_call(unsigned target)
 {
-    uint8_t stack[64] = {0};
-    for (size_t i = 0; i < sizeof(uint32_t); i++)
-        stack[8 * slot + i] = (uint8_t)(RETURN_ADDRESS >> 8 * i);
     code[CALL_DISTANCE] = (uint8_t)(CODE + target - RETURN_ADDRESS);
+}
+
+static int open_space(void **state)
+{
+    (void)state;
     const unspool_space_callbacks callbacks = {.size = sizeof callbacks, .read = read_code};
+    const unspool_mapping mapping = {
+        .size = sizeof mapping, .start = CODE, .end = CODE + sizeof code};
+    memcpy(code, first_code, sizeof code);
+    aim_call(OTHER);
+    int error = unspool_space_open_callbacks(UNSPOOL_ARCH_X86_64, &callbacks, NULL, &space);
+    return error ? error : unspool_space_add_mapping(space, &mapping);
+}
+
+static int close_space(void **state)
+{
+    (void)state;
+    unspool_space_close(space);
+    return 0;
+}
+
+/* Steps from `pc` to RETURN_ADDRESS, with the frame pointer at word `record` of the stack. */
+static bool is_doubtful(unsigned pc, size_t record, const uint32_t words[STACK_WORDS])
+{
+    uint8_t stack[8 * STACK_WORDS] = {0};
+    for (size_t i = 0; i < STACK_WORDS * sizeof *words; i++)
+        stack[8 * (i / 4) + i % 4] = (uint8_t)(words[i / 4] >> 8 * (i % 4));
     const unspool_register registers[] = {
-        {UNSPOOL_REGISTER_PC, CODE + pc}, {UNSPOOL_REGISTER_SP, STACK}, {RBP, STACK + 8}};
-    unspool_space *space;
+        {UNSPOOL_REGISTER_PC, CODE + pc}, {UNSPOOL_REGISTER_SP, STACK}, {RBP, STACK + 8 * record}};
     unspool_cursor cursor;
     unspool_frame frame;
-    assert_int_equal(unspool_space_open_callbacks(UNSPOOL_ARCH_X86_64, &callbacks, NULL, &space),
-                     0);
     assert_int_equal(unspool_cursor_init_registers(&cursor, space, registers, 3, 0), 0);
     unspool_cursor_set_stack(&cursor, STACK, stack, sizeof stack);
     assert_int_equal(unspool_step(&cursor), 1);
     unspool_cursor_frame(&cursor, &frame);
     assert_int_equal(frame.pc, RETURN_ADDRESS);
-    unspool_space_close(space);
     return frame.doubtful;
 }
 
-static void a_frame_record_is_proved_only_by_a_call_of_its_function(void **state)
+/* The record is at word 1. The word below it points to code, so the stack alone proves nothing. */
+static const uint32_t stale_frame[STACK_WORDS] = {CODE + OTHER, 0, RETURN_ADDRESS};
+static const uint32_t leaf_frame[STACK_WORDS] = {RETURN_ADDRESS};
+
+static void a_frame_that_holds_no_code_address_proves_its_record(void **state)
 {
     (void)state;
-    assert_false(is_doubtful(KEEPS_RECORD + 5, 2, KEEPS_RECORD));
-    assert_true(is_doubtful(KEEPS_RECORD + 5, 2, OTHER));
+    assert_false(is_doubtful(LOOP, 1, (const uint32_t[STACK_WORDS]){1, 0, RETURN_ADDRESS}));
+    assert_true(is_doubtful(LOOP, 1, stale_frame));
 }
 
-static void so_is_a_leaf(void **state)
+static void a_call_of_its_function_proves_a_record(void **state)
 {
     (void)state;
-    assert_false(is_doubtful(KEEPS_NONE + 1, 0, KEEPS_NONE));
-    assert_true(is_doubtful(KEEPS_NONE + 1, 0, OTHER));
+    assert_true(is_doubtful(LOOP, 1, stale_frame));
+    aim_call(JUMPS_TO_LOOP);
+    assert_false(is_doubtful(LOOP, 1, stale_frame));
+}
+
+static void or_a_leaf(void **state)
+{
+    (void)state;
+    assert_true(is_doubtful(KEEPS_NONE + 1, 1, leaf_frame));
+    aim_call(KEEPS_NONE);
+    assert_false(is_doubtful(KEEPS_NONE + 1, 1, leaf_frame));
 }
 
 static void a_return_address_in_the_wrong_slot_is_not_proved(void **state)
 {
     (void)state;
-    assert_true(is_doubtful(KEEPS_RECORD + 5, 0, KEEPS_RECORD));
+    aim_call(JUMPS_TO_LOOP);
+    assert_true(is_doubtful(LOOP, 1, leaf_frame));
 }
+
+static void a_prologue_proves_a_record_until_its_code_is_rewritten(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(ENDLESS_LOOP, 1, stale_frame));
+    assert_false(is_doubtful(ENDLESS_LOOP, 1, stale_frame));
+    memset(code + ENDLESS, 0x90, ENDLESS_LOOP - ENDLESS);
+    assert_true(is_doubtful(ENDLESS_LOOP, 1, stale_frame));
+}
+
+/* The exit's row puts the return address in word 3, but the sp is two words lower than it was. */
+static void a_record_above_a_lowered_sp_is_proved(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(
+        RETURNS, 4, (const uint32_t[STACK_WORDS]){0, STALE_ADDRESS, 0, 0, 0, RETURN_ADDRESS}));
+}
+
+/* Here the frame pointer is the caller's, and the row is right. */
+static void a_row_is_preferred_to_a_record_that_may_skip_a_frame(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(
+        RETURNS, 4, (const uint32_t[STACK_WORDS]){0, 0, 0, RETURN_ADDRESS, 0, STALE_ADDRESS}));
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, open_space, close_space)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_frame_record_is_proved_only_by_a_call_of_its_function),
-        cmocka_unit_test(so_is_a_leaf),
-        cmocka_unit_test(a_return_address_in_the_wrong_slot_is_not_proved),
+        TEST(a_frame_that_holds_no_code_address_proves_its_record),
+        TEST(a_call_of_its_function_proves_a_record),
+        TEST(or_a_leaf),
+        TEST(a_return_address_in_the_wrong_slot_is_not_proved),
+        TEST(a_prologue_proves_a_record_until_its_code_is_rewritten),
+        TEST(a_record_above_a_lowered_sp_is_proved),
+        TEST(a_row_is_preferred_to_a_record_that_may_skip_a_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

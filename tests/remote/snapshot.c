@@ -159,6 +159,40 @@ static void no_rule_outlives_its_mapping(void **state)
     unspool_space_close(space);
 }
 
+static void expect_code_of(unspool_space *space, const unspool_mapping *mapping, uint64_t start)
+{
+    enum {
+        SPAN = 8 << 10
+    };
+    /* Pieces of this size straddle the pages. */
+    char ours[100], theirs[sizeof ours];
+    for (uint64_t offset = 0; offset + sizeof ours < SPAN; offset += sizeof ours) {
+        assert_int_equal(
+            pread(sample.memory, theirs, sizeof theirs, (off_t)(mapping->start + offset)),
+            sizeof theirs);
+        assert_int_equal(unspool_space_read(space, start + offset, ours, sizeof ours), 0);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
+static void no_code_outlives_its_mapping(void **state)
+{
+    (void)state;
+    const unspool_mapping *files[] = {mapping_at((uintptr_t)tracee_descend),
+                                      mapping_at((uintptr_t)dlsym(RTLD_NEXT, "qsort"))};
+    unspool_space *space;
+    assert_int_equal(unspool_space_open_snapshot(sample.arch, NULL, &space), 0);
+    for (size_t i = 0; i < 2; i++) {
+        unspool_mapping moved = *files[i];
+        moved.start = 0x10000000;
+        moved.end = moved.start + (files[i]->end - files[i]->start);
+        assert_int_equal(unspool_space_remove_mappings(space, 0, UINT64_MAX), 0);
+        assert_int_equal(unspool_space_add_mapping(space, &moved), 0);
+        expect_code_of(space, files[i], moved.start);
+    }
+    unspool_space_close(space);
+}
+
 static uint64_t misses_of(unspool_space *space)
 {
     unspool_cache_counters counters;
@@ -372,6 +406,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_gives_the_recorded_frames),
         cmocka_unit_test(running_off_the_copy_has_its_own_reason),
         cmocka_unit_test(no_rule_outlives_its_mapping),
+        cmocka_unit_test(no_code_outlives_its_mapping),
         cmocka_unit_test(adding_a_mapping_keeps_the_other_rules),
         cmocka_unit_test(spaces_share_files_that_they_load_at_different_addresses),
         cmocka_unit_test(a_file_is_checked_by_build_id),

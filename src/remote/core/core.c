@@ -139,7 +139,6 @@ static const struct space_backend core_backend = {
     .discover = discover_in_core,
     .locate_file = locate_core_file,
     .is_code = remote_is_code,
-    .is_listed_code = remote_is_code,
     .are_anonymous_code = remote_are_anonymous_code,
     .close = close_core,
 };

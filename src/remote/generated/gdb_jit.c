@@ -14,14 +14,18 @@ enum {
     OBJECT_SIZE_LIMIT = 1 << 30
 };
 
-/* Returns the descriptor's address in the file, or 0. */
+/* Returns the descriptor's address in the file, or 0. Much of C++'s type information has the same
+ * size, but only the descriptor is written to, so it lies past what relocation leaves read-only. */
 static uint64_t find_descriptor(const struct elf *elf, uint32_t type, struct arena *arena)
 {
-    const uint64_t size = DESCRIPTOR_POINTERS + 2U * elf->word_size;
+    struct variable_shape shape = {.size = DESCRIPTOR_POINTERS + 2U * elf->word_size};
+    struct elf_segment relro;
+    if (elf_find_segment(elf, PT_GNU_RELRO, &relro))
+        shape.lowest_address = relro.address + relro.memory_size;
     struct symbol_table table;
     if (symbol_table_open(&table, elf, type, arena) != 0)
         return 0;
-    return symbol_table_find_variable(&table, "__jit_debug_descriptor", size, arena);
+    return symbol_table_find_variable(&table, "__jit_debug_descriptor", shape, arena);
 }
 
 uint64_t gdb_jit_version(unspool_space *space, uint64_t descriptor)

@@ -378,7 +378,6 @@ static const struct space_backend process_backend = {
     .is_current = is_current_in_process,
     .locate_file = locate_process_file,
     .is_code = is_code_in_process,
-    .is_listed_code = remote_is_code,
     .are_anonymous_code = remote_are_anonymous_code,
     .close = close_process,
 };

@@ -16,9 +16,9 @@ uint64_t python_find_variable(struct module *module, const char *name)
     uint64_t value = 0;
     if ((has_file && symbol_table_open(&table, &file->elf, SHT_DYNSYM, &scratch) == 0) ||
         symbol_table_open_loaded(&table, &loaded, &scratch) == 0)
-        value = symbol_table_find_variable(&table, name, 0, &scratch);
+        value = symbol_table_find_variable(&table, name, (struct variable_shape){0}, &scratch);
     if (!value && has_file && symbol_table_open(&table, &file->elf, SHT_SYMTAB, &scratch) == 0)
-        value = symbol_table_find_variable(&table, name, 0, &scratch);
+        value = symbol_table_find_variable(&table, name, (struct variable_shape){0}, &scratch);
     arena_release(&scratch);
     return value ? value + layout->bias : 0;
 }
