@@ -204,7 +204,9 @@ static bool read_at_jump(struct inference *state, uint64_t source, struct cfi_ro
 static bool find_jump(struct inference *state, const struct prologue *entry, enum entry_grade grade,
                       enum exit_grade exit_grade, struct jump *jump)
 {
+    /* Code that leaves a record but gives no row is not a compiler's, and has no cold parts. */
     if (!state->code.decoder->has_cold_parts || state->is_brief || grade == ENTRY_AHEAD ||
+        (state->has_record && exit_grade == EXIT_NONE) ||
         (entry->is_aligned && run_to_pc(state, entry->address) &&
          (grade == ENTRY_PROVEN || state->path.last_calls_limit == 0)))
         return false;
@@ -239,8 +241,19 @@ bool read_backward(struct inference *state, enum exit_grade exit_grade, struct c
     return has_row || exit_grade >= EXIT_COLD;
 }
 
+/* A prologue with no way to the pc is a push inside the function, or another entry of it. */
 uint64_t find_function_start(struct inference *state)
 {
-    struct prologue entry;
-    return find_prologue(state, state->pc, &entry) >= ENTRY_POSSIBLE ? entry.address : 0;
+    enum {
+        PROLOGUES_LIMIT = 8
+    };
+    struct prologue entry = {.address = state->pc};
+    for (unsigned i = 0; i < PROLOGUES_LIMIT; i++) {
+        const enum entry_grade grade = find_prologue(state, entry.address, &entry);
+        if (grade == ENTRY_FALSE)
+            break;
+        if (run_to(state, entry.address, GOAL_ADDRESS, state->pc - state->is_return))
+            return grade >= ENTRY_POSSIBLE ? entry.address : 0;
+    }
+    return 0;
 }

@@ -54,7 +54,7 @@ enum exit_grade read_forward(struct inference *state, struct cfi_row *row);
  * `row` now holds a row to believe, from either direction. */
 bool read_backward(struct inference *state, enum exit_grade exit_grade, struct cfi_row *row);
 
-/* Returns the start of the pc's prologue, or 0. */
+/* Returns the start of the nearest prologue that leads to the pc, or 0. */
 uint64_t find_function_start(struct inference *state);
 
 #endif

@@ -22,7 +22,7 @@ enum {
     KEEPS_NONE = 48,
     OTHER = 64,
     ENDLESS = 128,
-    ENDLESS_LOOP = ENDLESS + 11,
+    ENDLESS_LOOP = ENDLESS + 14,
     RETURNS = 256
 };
 
@@ -37,7 +37,9 @@ static const uint8_t first_code[4096] = {
     [OTHER] = 0xeb, 0xfe,
     [ENDLESS - 1] = 0xc3,
     [ENDLESS] = 0x55, 0x48, 0x89, 0xe5, 0x53,                   /* The same prologue. */
-                0x49, 0x8b, 0x47, 0x08, 0x90, 0x90, 0xeb, 0xfe, /* mov rax, [r15 + 8]; jmp . */
+                0x49, 0x8b, 0x47, 0x08, 0xeb, 0x03,             /* mov rax, [r15 + 8]; jmp 1f */
+                0x50, 0xeb, 0xfe,                               /* Another entry: push; jmp . */
+                0xeb, 0xfe,                                     /* 1: jmp . */
     [RETURNS] = 0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3};            /* add rsp, 16; pop rbp; ret */
 /* clang-format on */
 
