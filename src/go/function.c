@@ -62,10 +62,13 @@ static uint64_t function_start_at(const void *functions, size_t index)
 
 bool go_find_function(const struct go_table *table, uint64_t address, struct go_function *function)
 {
+    /* The index has one more entry, for the end of the last function. A search for a goroutine's
+     * stack asks about many words that are no code. */
+    if (!range_holds(table->text, function_start_at(table, table->function_count), address))
+        return false;
     size_t rank = keys_rank(table, table->function_count, function_start_at, address);
     if (rank == 0)
         return false;
-    /* The index has one more entry, for the end of the last function. */
     struct reader entry = index_entry(table, (uint32_t)rank - 1);
     function->table = table;
     function->start = table->text + read_u32(&entry);

@@ -2,7 +2,7 @@
 
 usage: record.py UNSPOOL FOLDER [SECTION[=SUBJECT]...]
 
-The subjects are built in FOLDER, once. The sections are coverage, stacks, cost and perf.
+The subjects are built in FOLDER, once. The sections are coverage, stacks, cost, long and perf.
 """
 import os
 import re
@@ -14,14 +14,14 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent.parent
 FILES = {
-    "table.py": """import numpy, pandas
+    "table.py": """import sys, numpy, pandas
 draw = numpy.random.default_rng(1)
-for _ in range(12):
+for _ in range(int(sys.argv[1])):
     table = pandas.DataFrame({"key": draw.integers(0, 999, 40000).astype(str), "value": draw.random(40000)})
     table.merge(table.groupby("key").agg(["mean", "std"])["value"], on="key").sort_values("std").to_csv()
 """,
     "text.js": """const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
-for (let i = 0; i < 40; i++) {
+for (let i = 0; i < process.argv[2]; i++) {
   const rows = Array.from({length: 20000}, (_, n) => ({n, text: String(Math.sin(n))}));
   JSON.parse(JSON.stringify(rows)).sort((a, b) => a.text < b.text ? -1 : 1).filter(r => /12+/.test(r.text));
   fib(28);
@@ -30,7 +30,7 @@ for (let i = 0; i < 40; i++) {
     "Words.java": """import java.util.*;
 public class Words {
     public static void main(String[] arguments) {
-        for (int i = 0; i < 30; i++) {
+        for (int i = 0; i < Integer.parseInt(arguments[0]); i++) {
             TreeMap<String, Integer> counts = new TreeMap<>();
             for (int n = 0; n < 100000; n++) counts.merge(Integer.toString(n * 7919 % 50021), 1, Integer::sum);
             counts.keySet().stream().map(String::toUpperCase).sorted(Comparator.reverseOrder()).toList();
@@ -40,10 +40,11 @@ public class Words {
 """,
     "words.go": """package main
 
-import ("encoding/json"; "fmt"; "sort")
+import ("encoding/json"; "fmt"; "os"; "sort"; "strconv")
 
 func main() {
-	for i := 0; i < 30; i++ {
+	rounds, _ := strconv.Atoi(os.Args[1])
+	for i := 0; i < rounds; i++ {
 		var words []string
 		for n := 0; n < 50000; n++ { words = append(words, fmt.Sprint(n * 7919 % 50021)) }
 		text, _ := json.Marshal(words)
@@ -53,7 +54,7 @@ func main() {
 }
 """,
     "words.rs": """fn main() {
-    for _ in 0..50 {
+    for _ in 0..std::env::args().nth(1).unwrap().parse().unwrap() {
         let mut counts = std::collections::BTreeMap::new();
         for n in 0..100000u64 { *counts.entry(format!("{}", n * 7919 % 50021)).or_insert(0) += 1; }
         assert!(counts.len() > 1);
@@ -88,10 +89,11 @@ JOBS = {
     "go_build": ["sh", "-c", "rm -rf cache; GOCACHE=$PWD/cache go build -a -o /dev/null unicode/utf8 sort strconv"],
     "short": ["sh", "-c", "i=0; while [ $i -lt 1000 ]; do ./words 1; i=$((i + 1)); done"],
 }
+# The last argument is a count of rounds.
 PROGRAMS = {
-    "pandas": ["/usr/bin/python3", "table.py"], "node": ["node", "text.js"],
-    "java": ["java", "-XX:+PreserveFramePointer", "Words"], "go": ["./words_go"], "rust": ["./words_rust"],
-    "musl": ["./words_musl", "600"],
+    "pandas": ["/usr/bin/python3", "table.py", "12"], "node": ["node", "text.js", "40"],
+    "java": ["java", "-XX:+PreserveFramePointer", "Words", "30"], "go": ["./words_go", "30"],
+    "rust": ["./words_rust", "50"], "musl": ["./words_musl", "600"],
 }
 SAMPLERS = {"perf events": [], "ptrace": ["./confine", "perf", "--"]}
 
@@ -147,6 +149,14 @@ def cost(unspool, name):
               f"{(whole - own) / alone:.2f} times its {alone:.2f} s; {int(samples) / (whole - own):.0f} Hz")
 
 
+def long(unspool, name):
+    """With ten times the rounds, reading the program's files and new code counts for less."""
+    *command, rounds = PROGRAMS[name]
+    _, _, whole, own = record(unspool, [], *command, str(10 * int(rounds)))
+    print(f"long.{name:14} by perf events: the recorder adds {100 * own / (whole - own):.1f}% to {whole - own:.0f} s;",
+          re.search(r"\S+ of stacks are complete", report(unspool, "--raw", "log")[1])[0])
+
+
 def perf(unspool, name):
     """The name is a rate for pandas. A stack is whole if it reaches a function that starts a program or a thread."""
     run("perf", "record", "-N", "-F", name, "-e", "cpu-clock:u", "-m", "4096", "--call-graph", "dwarf",
@@ -162,7 +172,7 @@ def perf(unspool, name):
           f"{their_time / our_time:.1f} times as fast ({our_time:.3f} s and {their_time:.3f} s)")
 
 
-SECTIONS = {coverage: JOBS, stacks: PROGRAMS, cost: PROGRAMS, perf: ["1000", "10000"]}
+SECTIONS = {coverage: JOBS, stacks: PROGRAMS, cost: PROGRAMS, long: PROGRAMS, perf: ["1000", "10000"]}
 
 
 def main(unspool, folder, *wanted):

@@ -141,14 +141,15 @@ static uint64_t find_first_function(unspool_space *space, uint64_t record, uint6
     return 0;
 }
 
-uint64_t frame_chain_skipped(unspool_cursor *cursor, uint64_t record, uint64_t outer)
+uint64_t frame_chain_skipped(unspool_cursor *cursor, uint64_t record, uint64_t outer,
+                             bool is_outermost)
 {
     unspool_space *space = unspool_cursor_space(cursor);
     uint64_t pc = unspool_step(cursor) > 0 ? unspool_cursor_pc(cursor) : 0;
     if (pc != 0 && unspool_step(cursor) > 0 && unspool_cursor_pc(cursor) == outer)
         return pc - 1;
     uint64_t callee = frame_chain_callee(space, outer);
-    if (callee == 0 && frame_shape_at(space, outer - 1) == SHAPE_OUTERMOST)
+    if (callee == 0 && is_outermost)
         return find_first_function(space, record, outer);
     return callee;
 }

@@ -28,7 +28,8 @@ size_t frame_chain_exit(const unspool_cursor *cursor, const struct stack_copy *c
  * address in it, or 0. The second is for the caller of the cursor's frame, and can also look at
  * what the stack now holds below `record`. */
 uint64_t frame_chain_callee(unspool_space *space, uint64_t outer);
-uint64_t frame_chain_skipped(unspool_cursor *cursor, uint64_t record, uint64_t outer);
+uint64_t frame_chain_skipped(unspool_cursor *cursor, uint64_t record, uint64_t outer,
+                             bool is_outermost);
 
 /* Tells whether x86-64 code that is called at `target` is the function at `start`, or jumps to it
  * through a PLT or by a tail call. */

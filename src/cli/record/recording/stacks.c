@@ -349,8 +349,9 @@ static bool finish_by_chain(struct stack_walk *walk, unspool_cursor start, int s
     frame = (unspool_frame){.method = UNSPOOL_METHOD_FRAME_POINTER};
     for (size_t i = first; i < size; i++) {
         if (shape == SHAPE_BARE) {
-            frame.lookup_address = i == first ? frame_chain_skipped(cursor, record, chain[i])
-                                              : frame_chain_callee(walk->space, chain[i]);
+            frame.lookup_address =
+                i == first ? frame_chain_skipped(cursor, record, chain[i], i + 1 == size)
+                           : frame_chain_callee(walk->space, chain[i]);
             frame.doubtful |= frame.lookup_address == 0;
             if (frame.lookup_address != 0)
                 add_frame(walk, &frame);
