@@ -14,7 +14,8 @@ libinternal_la_SOURCES += \
 	src/remote/ranges.c src/remote/ranges.h \
 	src/remote/registers.c src/remote/registers.h \
 	src/remote/remote.c src/remote/remote.h \
-	src/remote/threads.c src/remote/threads.h
+	src/remote/threads.c src/remote/threads.h \
+	src/remote/verdicts.c src/remote/verdicts.h
 
 include src/remote/core/local.mk
 include src/remote/generated/local.mk

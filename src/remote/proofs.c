@@ -1,35 +1,20 @@
 /* The proofs that a frame pointer, or a guess, has skipped no frame. */
 #include "remote/proofs.h"
 
-#include "base/hash.h"
 #include "infer/infer.h"
 #include "remote/remote.h"
+#include "remote/verdicts.h"
 #include "walk/find.h"
 
 enum {
-    SEARCHED_WORDS_LIMIT = 128,
-    VERDICTS = 2048,
-    HASHED_CODE_SIZE = 64
-};
-
-enum verdict_kind {
-    VERDICT_KEEPS_RECORD,
-    VERDICT_ROW, /* Only reading forward tells anything. Its row is not kept. */
-    VERDICT_NOTHING
-};
-
-/* What the searches have found at a pc in generated code. Code that is rewritten has another hash,
- * so nothing need tell us of that. */
-struct code_verdict {
-    uint64_t pc;
-    uint32_t hash; /* Of the code around the pc. */
-    bool is_return;
-    uint8_t kind;
+    SEARCHED_WORDS_LIMIT = 128
 };
 
 /* A function with no record of its own would have its return address between `start` and `end`, the
  * slot that a record gave. So if no word there points to code, no frame has been skipped. A copy of
- * its own pc, which HotSpot leaves when it calls compiled code, could not be the only such word. */
+ * its own pc, which HotSpot leaves when it calls compiled code, could not be the only such word.
+ * The address may also be in a register, or in code that is not listed, so a row that leads
+ * somewhere counts for more than this. */
 static bool skips_nothing(const struct cursor *cursor, uint64_t start, uint64_t end)
 {
     struct memory memory = cursor->memory;
@@ -99,102 +84,100 @@ static void prove_guess(struct cursor *cursor, struct caller *guess)
         guess->flags = (uint8_t)((guess->flags & ~CURSOR_GUESSED) | CURSOR_INFERRED);
 }
 
-/* Returns where the verdict on a pc belongs, or NULL if there is no memory. */
-static struct code_verdict *verdict_place(struct remote *remote, uint64_t pc)
-{
-    if (!remote->verdicts)
-        remote->verdicts =
-            arena_allocate_array(&remote->space.arena, VERDICTS, sizeof *remote->verdicts);
-    return remote->verdicts ? &remote->verdicts[hash_word(0, pc) % VERDICTS] : NULL;
-}
-
-/* Returns 0 if the code cannot be read. */
-static uint32_t hash_code(const struct infer_request *request)
-{
-    uint8_t code[HASHED_CODE_SIZE];
-    return source_read(request->memory, request->pc - sizeof code / 2, code, sizeof code) == 0
-               ? (uint32_t)hash_bytes(0, code, sizeof code) | 1
-               : 0;
-}
-
 static bool is_record(struct cache_value found)
 {
     return inference_on_record(found) == RECORD_KEPT;
 }
 
-/* A callee may have lowered its caller's sp, as HotSpot's interpreter does to make room for its
- * locals. A row from the sp then gives only the least distance to the return address, which still
- * keeps most of the frame's stale words out of the proof. */
-static struct cache_value read_to_exit(struct cursor *cursor, const struct infer_request *request,
-                                       uint64_t slot)
-{
-    const struct cache_value found = inference_run(cursor, request);
-    const uint64_t start = cursor->registers.words[SLOT_SP] + (uint64_t)rule_offset(found);
-    return slot && rule_is_inferred(found) && !rule_has(found, RULE_BASE_MASK) &&
-                   inference_on_record(found) != RECORD_NOT_KEPT &&
-                   skips_nothing(cursor, start, slot)
-               ? inference_of_record()
-               : found;
-}
-
-/* Where reading forward leaves it open, as in an endless loop, the nearest prologue is read. Data
- * lies between the functions of generated code, so that serves only to prove a record. */
-static struct cache_value infer_generated(struct cursor *cursor, struct infer_request *request,
-                                          bool will_be_cached)
-{
-    const uint64_t slot = find_return_slot(cursor);
-    if (slot && !will_be_cached && skips_nothing(cursor, cursor->registers.words[SLOT_SP], slot))
-        return inference_of_record();
-    struct code_verdict *last = verdict_place(remote_of(cursor->memory.space), request->pc);
-    const uint32_t hash = hash_code(request);
-    /* A profiler walks its last samples after the process has ended, and taken its code with it. */
-    const bool is_known = last && last->pc == request->pc &&
-                          last->is_return == request->is_return &&
-                          (last->hash == hash || hash == 0);
-    if (is_known && last->kind != VERDICT_ROW)
-        return last->kind == VERDICT_KEEPS_RECORD ? inference_of_record() : NOTHING_INFERRED;
-    struct cache_value found = read_to_exit(cursor, request, slot);
-    if (!is_record(found)) {
-        if (is_known || !slot || inference_on_record(found) == RECORD_NOT_KEPT)
-            return found;
-        request->is_from_start = true;
-        if (is_record(inference_run(cursor, request)))
-            found = inference_of_record();
-    }
-    if (last && hash != 0)
-        *last = (struct code_verdict){request->pc, hash, request->is_return,
-                                      is_record(found)           ? VERDICT_KEEPS_RECORD
-                                      : inference_has_row(found) ? VERDICT_ROW
-                                                                 : VERDICT_NOTHING};
-    return found;
-}
-
-/* The end of the stack counts too, since a root may leave anything in the frame pointer. */
-static bool agrees_with_slot(const struct cursor *cursor, struct cache_value found, uint64_t slot)
+/* Steps by what was found, and returns as a step does. `*slot` is 0 for a pc from a register. */
+static int try_step(const struct cursor *cursor, struct cache_value found, uint64_t *slot)
 {
     struct cursor trial = *cursor;
     struct caller caller = {.inferred = found};
     caller_start(&trial, &caller);
     const int result = caller_by_inference(&trial, &caller);
-    return result == 0 || (result > 0 && caller.registers.pc_address == slot);
+    *slot = caller.registers.pc_address;
+    return result;
 }
 
-/* Where the stack proves the record, a row adds only the saved registers. That is worth a brief
- * search, whose row is taken if it agrees. */
+/* Tells whether a row counts from the sp to a saved frame pointer and the return address by it. */
+static bool has_room_for_record(struct cache_value found)
+{
+    return rule_is_inferred(found) && !rule_has(found, RULE_BASE_MASK) &&
+           inference_on_record(found) != RECORD_NOT_KEPT;
+}
+
+/* A callee may have lowered its caller's sp, as HotSpot's interpreter does to make room for its
+ * locals. A row from the sp then leads nowhere, but gives the least distance to the return address,
+ * which keeps most of the frame's stale words out of the proof. */
+static struct cache_value read_to_exit(struct cursor *cursor, const struct infer_request *request)
+{
+    const struct cache_value found = inference_run(cursor, request);
+    const uint64_t start = cursor->registers.words[SLOT_SP] + (uint64_t)rule_offset(found);
+    uint64_t slot;
+    return has_room_for_record(found) && try_step(cursor, found, &slot) < 0 &&
+                   (slot = find_return_slot(cursor)) != 0 && skips_nothing(cursor, start, slot)
+               ? inference_of_record()
+               : found;
+}
+
+/* A function with no frame has its return address at the top of the stack. `is_thorough` finds one
+ * in code that is not listed too, at the cost of a read. */
+static bool may_lack_frame(struct cursor *cursor, bool is_thorough)
+{
+    struct memory memory = cursor->memory;
+    uint64_t top;
+    if (!memory.space->arch->call_pushes ||
+        memory_load(&memory, cursor->registers.words[SLOT_SP], memory.word_size, &top) < 0)
+        return true;
+    return top != cursor->registers.words[SLOT_PC] &&
+           (is_thorough || remote_is_code(memory.space, top) > 0) &&
+           is_return_site(memory.space, &cursor->checked, top);
+}
+
+/* Where reading forward leaves it open, as in an endless loop, the nearest prologue is read. Data
+ * lies between the functions of generated code, so that serves only to prove a record. */
+static struct cache_value infer_generated(struct cursor *cursor, struct infer_request *request)
+{
+    struct remote *remote = remote_of(cursor->memory.space);
+    struct code_verdict verdict = verdicts_find(remote, request->pc, request->is_return);
+    /* A verdict's hash does not cover all the code that it rests on. */
+    const bool kept_record = verdict.keeps_record;
+    if (kept_record && !may_lack_frame(cursor, false))
+        return inference_of_record();
+    if (kept_record)
+        verdict.has_no_row = verdict.has_read_prologue = false;
+    struct cache_value found =
+        verdict.has_no_row ? NOTHING_INFERRED : read_to_exit(cursor, request);
+    verdict.keeps_record = is_record(found);
+    verdict.has_no_row = !inference_has_row(found);
+    /* The way from a prologue may pass a call that never returns, into a function with no frame. */
+    if (!verdict.keeps_record && !verdict.has_read_prologue &&
+        (verdict.has_no_row || has_room_for_record(found)) && find_return_slot(cursor) != 0 &&
+        (kept_record || !may_lack_frame(cursor, true))) {
+        request->is_from_start = verdict.has_read_prologue = true;
+        verdict.keeps_record = is_record(inference_run(cursor, request));
+    }
+    verdicts_keep(remote, verdict);
+    return verdict.keeps_record ? inference_of_record() : found;
+}
+
+/* Where the stack proves the record, a search is worth only a brief try. Its row is taken if it
+ * ends the stack, or leads to a caller without passing the record. */
 static struct cache_value infer_in_module(struct cursor *cursor, struct infer_request *request)
 {
     request->is_brief = has_sure_record(cursor);
     const struct cache_value found = inference_run(cursor, request);
+    uint64_t slot;
     return !request->is_brief || is_record(found) ||
-                   agrees_with_slot(cursor, found, find_return_slot(cursor))
+                   (try_step(cursor, found, &slot) >= 0 && slot <= find_return_slot(cursor))
                ? found
                : inference_given_up();
 }
 
-static struct cache_value infer_with_proofs(struct cursor *cursor, struct infer_request *request,
-                                            bool will_be_cached)
+static struct cache_value infer_with_proofs(struct cursor *cursor, struct infer_request *request)
 {
-    return request->is_generated ? infer_generated(cursor, request, will_be_cached)
+    return request->is_generated ? infer_generated(cursor, request)
                                  : infer_in_module(cursor, request);
 }
 

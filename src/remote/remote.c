@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "remote/proofs.h"
+#include "remote/verdicts.h"
 #include "space/code.h"
 #include "walk/caller.h"
 
@@ -54,6 +55,7 @@ static void forget_range(struct remote *remote, uint64_t start, uint64_t end)
     bool is_mapped = ranges_overlap(&remote->areas.ranges, start, end);
     if (start < end && (is_mapped || remote->space.code_provider))
         cache_invalidate_range(&remote->space.cache, start, end);
+    verdicts_forget(remote, start, end);
     if (!is_mapped)
         return;
     if (remote->file_pages)

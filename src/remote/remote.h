@@ -17,7 +17,7 @@ struct remote {
     /* Tells whether another build has been copied over a module's file. May be NULL. */
     bool (*is_overwritten)(struct remote *remote, struct module *module);
     struct page_cache *file_pages; /* Of what remote_read_mapped gives. NULL until it is needed. */
-    struct code_verdict *verdicts; /* On frames in generated code. Likewise. */
+    struct verdicts *verdicts;     /* On frames in generated code. Likewise. */
     bool has_overwritten_modules;
     bool is_discovering; /* Memory must not be read through a module just now. */
 };

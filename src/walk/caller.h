@@ -27,8 +27,7 @@ struct frame_proofs {
     /* Tells whether the stack would prove the caller that the frame pointer leads to. */
     bool (*has_sure_record)(struct cursor *cursor);
     /* Gives the `inferred` for a request, with as little search as the stack allows. */
-    struct cache_value (*infer)(struct cursor *cursor, struct infer_request *request,
-                                bool will_be_cached);
+    struct cache_value (*infer)(struct cursor *cursor, struct infer_request *request);
 };
 
 /* Makes `caller` that copy, at first or after a try that failed. */

@@ -297,7 +297,7 @@ NOINLINE struct cache_value inference_find(struct cursor *cursor, struct cache_v
         request.is_brief =
             request.is_generated ? is_near_record(cursor) : brief_search_will_do(cursor);
     /* A local walk has no stack for the frame of inference_run. */
-    rule = space->proofs && lacks_table ? space->proofs->infer(cursor, &request, guard >= 0)
+    rule = space->proofs && lacks_table ? space->proofs->infer(cursor, &request)
                                         : prefer_record(cursor, &request, run_request(&request));
     bool is_plain = rule_is_inferred(rule);
     if (guard < 0 || (request.is_generated && guard != GUARD_RANGE && inference_has_row(rule)))

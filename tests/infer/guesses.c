@@ -13,6 +13,7 @@ enum {
     CODE = 0x10000,
     STACK = 0x20000,
     STACK_WORDS = 8,
+    RDX = 1,
     RBP = 6,
     CALL_DISTANCE = 17,
     RETURN_ADDRESS = CODE + 21,
@@ -23,10 +24,14 @@ enum {
     OTHER = 64,
     ENDLESS = 128,
     ENDLESS_LOOP = ENDLESS + 14,
-    RETURNS = 256
+    RETURNS = 256,
+    POPPED = 320,
+    NEVER_RETURNS = 384,
+    FAR = 512,
+    FAR_LOOP = FAR + 128
 };
 
-/* Generated x86-64 code, in which only the last function has an exit to read. */
+/* Generated x86-64 code, in which only two functions have an exit to read. */
 /* clang-format off */
 static const uint8_t first_code[4096] = {
     [16] = 0xe8, 0, 0, 0, 0, 0xeb, 0xfe,                        /* call; jmp . */
@@ -40,10 +45,19 @@ static const uint8_t first_code[4096] = {
                 0x49, 0x8b, 0x47, 0x08, 0xeb, 0x03,             /* mov rax, [r15 + 8]; jmp 1f */
                 0x50, 0xeb, 0xfe,                               /* Another entry: push; jmp . */
                 0xeb, 0xfe,                                     /* 1: jmp . */
-    [RETURNS] = 0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3};            /* add rsp, 16; pop rbp; ret */
+    [RETURNS] = 0x48, 0x83, 0xc4, 0x10, 0x5d, 0xc3,             /* add rsp, 16; pop rbp; ret */
+    [POPPED] = 0x52, 0xc3,                                      /* push rdx; ret */
+    [NEVER_RETURNS - 1] = 0xc3,
+    [NEVER_RETURNS] = 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd0,       /* A prologue; call rax */
+                      0xeb, 0xfe,                               /* The next function. */
+    [FAR - 1] = 0xc3,
+    [FAR] = 0x55, 0x48, 0x89, 0xe5, 0x53, 0xeb, 0x79,           /* A prologue; jmp */
+    [FAR_LOOP] = 0xeb, 0xfe};
 /* clang-format on */
 
 static uint8_t code[sizeof first_code];
+static const unspool_mapping mapping = {
+    .size = sizeof mapping, .start = CODE, .end = CODE + sizeof code};
 static unspool_space *space;
 
 static int read_code(void *data, void *argument, uint64_t address, void *buffer, size_t size)
@@ -65,8 +79,6 @@ static int open_space(void **state)
 {
     (void)state;
     const unspool_space_callbacks callbacks = {.size = sizeof callbacks, .read = read_code};
-    const unspool_mapping mapping = {
-        .size = sizeof mapping, .start = CODE, .end = CODE + sizeof code};
     memcpy(code, first_code, sizeof code);
     aim_call(OTHER);
     int error = unspool_space_open_callbacks(UNSPOOL_ARCH_X86_64, &callbacks, NULL, &space);
@@ -86,11 +98,13 @@ static bool is_doubtful(unsigned pc, size_t record, const uint32_t words[STACK_W
     uint8_t stack[8 * STACK_WORDS] = {0};
     for (size_t i = 0; i < STACK_WORDS * sizeof *words; i++)
         stack[8 * (i / 4) + i % 4] = (uint8_t)(words[i / 4] >> 8 * (i % 4));
-    const unspool_register registers[] = {
-        {UNSPOOL_REGISTER_PC, CODE + pc}, {UNSPOOL_REGISTER_SP, STACK}, {RBP, STACK + 8 * record}};
+    const unspool_register registers[] = {{UNSPOOL_REGISTER_PC, CODE + pc},
+                                          {UNSPOOL_REGISTER_SP, STACK},
+                                          {RBP, STACK + 8 * record},
+                                          {RDX, RETURN_ADDRESS}};
     unspool_cursor cursor;
     unspool_frame frame;
-    assert_int_equal(unspool_cursor_init_registers(&cursor, space, registers, 3, 0), 0);
+    assert_int_equal(unspool_cursor_init_registers(&cursor, space, registers, 4, 0), 0);
     unspool_cursor_set_stack(&cursor, STACK, stack, sizeof stack);
     assert_int_equal(unspool_step(&cursor), 1);
     unspool_cursor_frame(&cursor, &frame);
@@ -141,6 +155,46 @@ static void a_prologue_proves_a_record_until_its_code_is_rewritten(void **state)
     assert_true(is_doubtful(ENDLESS_LOOP, 1, stale_frame));
 }
 
+static void a_proof_does_not_outlast_a_flush(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(FAR_LOOP, 1, stale_frame));
+    code[FAR] = 0xc3;
+    unspool_cache_flush(space);
+    assert_true(is_doubtful(FAR_LOOP, 1, stale_frame));
+}
+
+static void nor_a_prologue_that_is_gone(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(FAR_LOOP, 1, stale_frame));
+    code[FAR] = 0xc3;
+    assert_true(
+        is_doubtful(FAR_LOOP, 1, (const uint32_t[STACK_WORDS]){RETURN_ADDRESS, 0, STALE_ADDRESS}));
+}
+
+static void nor_a_new_mapping(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(FAR_LOOP, 1, stale_frame));
+    code[FAR] = 0xc3;
+    assert_int_equal(unspool_space_add_mapping(space, &mapping), 0);
+    assert_true(is_doubtful(FAR_LOOP, 1, stale_frame));
+}
+
+static void a_prologue_proves_nothing_of_the_next_function(void **state)
+{
+    (void)state;
+    assert_true(is_doubtful(NEVER_RETURNS + 6, 1,
+                            (const uint32_t[STACK_WORDS]){RETURN_ADDRESS, 0, STALE_ADDRESS}));
+}
+
+static void a_return_address_in_a_register_is_not_skipped(void **state)
+{
+    (void)state;
+    assert_false(is_doubtful(POPPED, 1, (const uint32_t[STACK_WORDS]){0, 0, STALE_ADDRESS}));
+}
+
 /* The exit's row puts the return address in word 3, but the sp is two words lower than it was. */
 static void a_record_above_a_lowered_sp_is_proved(void **state)
 {
@@ -167,6 +221,11 @@ int main(void)
         TEST(or_a_leaf),
         TEST(a_return_address_in_the_wrong_slot_is_not_proved),
         TEST(a_prologue_proves_a_record_until_its_code_is_rewritten),
+        TEST(a_proof_does_not_outlast_a_flush),
+        TEST(nor_a_prologue_that_is_gone),
+        TEST(nor_a_new_mapping),
+        TEST(a_prologue_proves_nothing_of_the_next_function),
+        TEST(a_return_address_in_a_register_is_not_skipped),
         TEST(a_record_above_a_lowered_sp_is_proved),
         TEST(a_row_is_preferred_to_a_record_that_may_skip_a_frame),
     };

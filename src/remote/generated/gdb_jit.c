@@ -15,13 +15,13 @@ enum {
 };
 
 /* Returns the descriptor's address in the file, or 0. Much of C++'s type information has the same
- * size, but only the descriptor is written to, so it lies past what relocation leaves read-only. */
+ * size, but only the descriptor is written to, so it lies in .data or after it. */
 static uint64_t find_descriptor(const struct elf *elf, uint32_t type, struct arena *arena)
 {
     struct variable_shape shape = {.size = DESCRIPTOR_POINTERS + 2U * elf->word_size};
-    struct elf_segment relro;
-    if (elf_find_segment(elf, PT_GNU_RELRO, &relro))
-        shape.lowest_address = relro.address + relro.memory_size;
+    struct elf_section data;
+    if (elf_find_section(elf, ".data", &data))
+        shape.lowest_address = data.address;
     struct symbol_table table;
     if (symbol_table_open(&table, elf, type, arena) != 0)
         return 0;
