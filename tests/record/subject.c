@@ -38,6 +38,7 @@ BURNER(in_child, 100)
 BURNER(before_exec, 100)
 BURNER(after_exec, 100)
 BURNER(at_bottom, 200)
+BURNER(under_hole, 100)
 
 static void *run_thread(void *unused)
 {
@@ -111,6 +112,22 @@ static KEEP void large_frame(void (*leaf)(void))
     room[0] = 0;
     leaf();
     room[1] = room[0];
+}
+
+/* This one would fit the copy. It waits until a page in its middle is mapped, by the recorder. */
+static KEEP int frame_with_hole(void)
+{
+    enum {
+        PAGE = 4096
+    };
+    _Alignas(PAGE) char room[4 * PAGE];
+    unsigned char is_mapped = 0;
+    if (madvise(room + PAGE, PAGE, MADV_DONTNEED) != 0)
+        return 1;
+    while (mincore(room + PAGE, PAGE, &is_mapped) == 0 && !(is_mapped & 1))
+        churn();
+    under_hole();
+    return !(is_mapped & 1);
 }
 
 #define WAY(side)                                                                                  \
@@ -294,6 +311,8 @@ int main(int argc, char **argv)
         return serve();
     if (strcmp(mode, "short") == 0)
         return run_short_processes(argv[0]);
+    if (strcmp(mode, "hole") == 0)
+        return frame_with_hole() != 0;
     if (strcmp(mode, "daemon") == 0)
         return daemon(1, 1) || close(1) || close(2) || read(STDIN_FILENO, &byte, 1) != 0;
     if (strcmp(mode, "deep") == 0) {

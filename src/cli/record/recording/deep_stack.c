@@ -136,6 +136,18 @@ void deep_stack_note_cut(struct recording *recording, struct recorded_thread *th
     upcoming->copy.time = monotonic_time();
 }
 
+void deep_stack_fill_holes(struct recording *recording, struct recorded_thread *thread,
+                           const struct stack_copy *copy, uint64_t wanted, size_t limit)
+{
+    uint64_t address = copy->address + copy->size;
+    unspool_space *live = range_holds(address, copy->address + limit, wanted)
+                              ? process_live_space(recording, thread->process)
+                              : NULL;
+    for (uint8_t byte;
+         live && address <= wanted && unspool_space_read(live, address, &byte, 1) == 0;)
+        address = align_down(address, SMALLEST_READ) + SMALLEST_READ;
+}
+
 void deep_stack_note_whole(struct recorded_thread *thread, const struct stack_copy *copy,
                            uint64_t top, size_t limit)
 {

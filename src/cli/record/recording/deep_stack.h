@@ -15,7 +15,14 @@ bool deep_stack_extend(struct recorded_thread *thread, struct stack_copy *copy);
 void deep_stack_note_cut(struct recording *recording, struct recorded_thread *thread,
                          const struct stack_copy *copy, bool needs_more);
 
-/* Takes note of any other sample. `top` is the stack pointer of its outermost frame, or 0. */
+/* The kernel's copy ends at a page that has never been touched, as inside a large frame. A read
+ * from outside maps the shared page of zeros there, so later copies go on. This does that for the
+ * pages from the end of `copy` to `wanted`, if a copy of `limit` bytes would reach so far. */
+void deep_stack_fill_holes(struct recording *recording, struct recorded_thread *thread,
+                           const struct stack_copy *copy, uint64_t wanted, size_t limit);
+
+/* Takes note of a sample that was not cut. `top` is the stack pointer of its outermost frame, or 0.
+ */
 void deep_stack_note_whole(struct recorded_thread *thread, const struct stack_copy *copy,
                            uint64_t top, size_t limit);
 

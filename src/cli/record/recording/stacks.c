@@ -424,6 +424,8 @@ struct logged_stack stack_log_copy(struct recording *recording, struct recorded_
     int stop = add_frames(&walk, cursor);
     if (finish_by_chain(&walk, start, stop))
         return log_frames(&walk, 0);
+    if (stop == UNSPOOL_ERROR_END_OF_SNAPSHOT)
+        deep_stack_fill_holes(recording, thread, copy, unspool_cursor_fault_address(cursor), limit);
     /* A fallback that finds nothing may also have needed more than the copy has. */
     bool is_cut = stop < 0 && copy->size == limit;
     if (is_cut && deep_stack_extend(thread, &walk.copy)) {
