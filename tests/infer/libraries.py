@@ -10,7 +10,8 @@ FFMPEG = "ffmpeg", "-nostdin", "-loglevel", "error"
 CLIP = "-f", "lavfi", "-i", "testsrc2=size=640x360:duration=1,noise=alls=12:allf=t"
 ENCODERS = {"MJPEG": ["mjpeg"], "H.264": ["libx264", "-preset", "fast"],
             "AV1": ["libaom-av1", "-cpu-used", "8", "-usage", "realtime", "-b:v", "1M"]}
-ROOT = re.compile(r"[^;]*;(_start|_dl_start_user|_*clone3?)(;|$)")
+# A stripped program's _start has no name, and is known by what it calls.
+ROOT = re.compile(r"[^;]*;(_start|_dl_start_user|_*clone3?|[^;]*;__libc_start_main\w*)(;|$)")
 
 
 def workloads(folder):
