@@ -19,6 +19,7 @@ enum {
     OUTER_FRAMES = UNSPOOL_TRACE_FRAMES_MAX - INNER_FRAMES - 1,
     /* With this many, the table of what is logged starts afresh, which bounds it at 16 MiB. */
     LOGGED_LIMIT = 3 << 17,
+    PREFETCHED_SIZE = 8 << 10,
     SITE_FRAMES = 2, /* Of those at the end of a copy, how many tell its site from others. */
     /* Above the DWARF number of every register that a call keeps, on every port. */
     REGISTER_NUMBERS = 128
@@ -418,6 +419,10 @@ struct logged_stack stack_log_copy(struct recording *recording, struct recorded_
                               .space = unspool_cursor_space(cursor),
                               .time = copy->time,
                               .copy = *copy};
+    /* The copy is in no cache of this CPU, and a walk would wait for its lines one by one. */
+    for (size_t offset = 0; offset < min_size(copy->size, PREFETCHED_SIZE);
+         offset += CACHE_LINE_SIZE)
+        __builtin_prefetch(copy->bytes + offset);
     unspool_cursor_set_argument(cursor, recording);
     unspool_cursor_set_stack(cursor, copy->address, copy->bytes, copy->size);
     const unspool_cursor start = *cursor;
