@@ -5,7 +5,6 @@
 #include "base/container/map.h"
 #include "elf/layout.h"
 #include "elf/plt_stubs.h"
-#include "elf/symbols.h"
 
 struct plt_listing {
     struct plt *plt;
@@ -13,7 +12,6 @@ struct plt_listing {
     struct arena *arena;
     struct arena scratch;
     struct map stubs_by_slot; /* Each value is a position in `targets`, plus 1. */
-    struct symbol_table symbols;
     uint64_t bytes_read;
 };
 
@@ -79,13 +77,12 @@ static int targets_fill(struct plt_listing *listing, const struct elf_section *s
             continue;
         struct plt_target *target = (struct plt_target *)listing->plt->targets.items + position - 1;
         uint64_t number = word_size == sizeof(uint64_t) ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
-        struct symbol symbol;
         uint8_t stored[sizeof(uint64_t)];
-        if (number != 0 && symbol_at(&listing->symbols, number, &symbol))
-            target->name = symbol_name(&listing->symbols, symbol.name, &target->length);
-        else if (number == 0 && section->type == SHT_RELA)
+        if (number != 0)
+            target->symbol = number;
+        else if (section->type == SHT_RELA)
             target->resolver = addend;
-        else if (number == 0 && elf_read_loaded(elf, slot, stored, word_size) == 0)
+        else if (elf_read_loaded(elf, slot, stored, word_size) == 0)
             target->resolver = load_number(stored, word_size, elf->order);
     }
     return error;
@@ -103,7 +100,7 @@ int plt_read(struct plt *plt, const struct elf *elf, struct arena *arena)
 
     /* A static program has stubs for its indirect functions, and no dynamic symbols. */
     struct plt_listing listing = {.plt = plt, .elf = elf, .arena = arena};
-    int error = symbol_table_open(&listing.symbols, elf, SHT_DYNSYM, arena);
+    int error = symbol_table_open(&plt->symbols, elf, SHT_DYNSYM, arena);
     error = error == UNSPOOL_ERROR_NOT_FOUND ? 0 : error;
     for (uint32_t i = 1; !error && elf_section_at(elf, i, &section); i++)
         if (section_is_plt(&section))
@@ -113,4 +110,12 @@ int plt_read(struct plt *plt, const struct elf *elf, struct arena *arena)
             error = targets_fill(&listing, &section);
     arena_release(&listing.scratch);
     return error;
+}
+
+const char *plt_target_name(const struct plt *plt, const struct plt_target *target, size_t *length)
+{
+    struct symbol symbol;
+    return target->symbol != 0 && symbol_at(&plt->symbols, target->symbol, &symbol)
+               ? symbol_name(&plt->symbols, symbol.name, length)
+               : NULL;
 }

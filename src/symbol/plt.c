@@ -35,7 +35,8 @@ static void *stubs_open(struct name_query *query)
 static const char *name_make(struct plt_names *names, const struct plt_target *target,
                              struct name_query *query)
 {
-    struct function_symbol symbol = {target->name, target->length, 0};
+    struct function_symbol symbol = {0};
+    symbol.name = plt_target_name(&names->plt, target, &symbol.length);
     if (target->resolver) {
         const struct arch *arch = elf_arch(&query->files.image->elf);
         uint64_t address = query->address;
