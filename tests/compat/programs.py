@@ -124,6 +124,8 @@ class Clients(unittest.TestCase):
 
     def test_heaptrack_records_the_same_stacks(self):
         def trace(ours):
+            # heaptrack does not truncate it, so the end of a longer run would count again.
+            (self.folder / "raw").unlink(missing_ok=True)
             self.run_client(python("bytearray(100000)"), ours, DUMP_HEAPTRACK_OUTPUT="raw",
                             LD_PRELOAD="/usr/lib/heaptrack/libheaptrack_preload.so")
             return parse_heaptrack((self.folder / "raw").read_text())

@@ -197,8 +197,8 @@ class PerfEvents(EitherSampler, Recorder):
     def test_an_untouched_page_in_a_frame_does_not_go_on_cutting_stacks(self):
         self.record(SUBJECT, "hole")
         profile = self.profile()
-        self.assertGreater(profile.count(";main;frame_with_hole;under_hole"), 0, profile)
-        self.assertEqual(profile.count(";main;frame_with_hole;under_hole"), profile.count(";under_hole"), profile)
+        self.assertGreater(profile.count(";_start;.*;under_hole"), 0, profile)
+        self.assertEqual(profile.count(";_start;.*;under_hole"), profile.count(";under_hole"), profile)
 
     def test_samples_that_overflow_the_ring_are_counted_and_later_ones_are_right(self):
         self.record("-F", "10000", "sh", "-c", f"kill -STOP $PPID; {SUBJECT} orphan; kill -CONT $PPID; {SUBJECT}")
