@@ -204,9 +204,7 @@ static bool read_at_jump(struct inference *state, uint64_t source, struct cfi_ro
 static bool find_jump(struct inference *state, const struct prologue *entry, enum entry_grade grade,
                       enum exit_grade exit_grade, struct jump *jump)
 {
-    /* Code that leaves a record but gives no row is not a compiler's, and has no cold parts. */
     if (!state->code.decoder->has_cold_parts || state->is_brief || grade == ENTRY_AHEAD ||
-        (state->has_record && exit_grade == EXIT_NONE) ||
         (entry->is_aligned && run_to_pc(state, entry->address) &&
          (grade == ENTRY_PROVEN || state->path.last_calls_limit == 0)))
         return false;

@@ -138,8 +138,9 @@ static enum inferred infer(struct inference *state, const struct infer_request *
                    : mark_outermost(&state->code, row);
     if (returns && (grade == EXIT_SOUND || request->is_generated))
         return INFERRED_LIKELY;
-    /* In generated code, a tail call is as likely a jump to a return address that was popped. */
-    if (request->is_generated)
+    /* In generated code, a tail call is as likely a jump to a return address that was popped. Code
+     * that leaves a record but gives no row, as V8's built-in functions do, is of that kind too. */
+    if (request->is_generated || (grade == EXIT_NONE && state->has_record))
         return state->has_record ? INFERRED_RECORD : INFERRED_NOTHING;
     if (grade == EXIT_MISALIGNED && suspect_call_returns(state))
         grade = EXIT_PROBABLE;
