@@ -147,7 +147,7 @@ static int read_from_module(struct module *module, uint64_t address, void *buffe
 
 struct mapped_read {
     struct module *module;
-    uint64_t start; /* Of the mapping, beyond which a page may be another file's. */
+    uint64_t start; /* Of what is left of the mapping. Beyond, a page may be another file's. */
     uint64_t end;
 };
 
@@ -180,10 +180,11 @@ static int read_through_pages(struct remote *remote, struct mapped_read mapped, 
 
 int remote_read_mapped(struct remote *remote, uint64_t address, void *buffer, size_t size)
 {
-    const struct area *area = areas_find(&remote->areas, address);
+    struct range *range = ranges_find(&remote->areas.ranges, address);
+    const struct area *area = range_value(range);
     if (remote->is_discovering || !area || !(area->flags & AREA_FILE))
         return UNSPOOL_ERROR_UNREADABLE;
-    struct mapped_read mapped = {.start = area->start, .end = area->end};
+    struct mapped_read mapped = {.start = range->start, .end = range->end};
     if (space_find_module(&remote->space, address, USE_FRAME, &mapped.module) != 0)
         return UNSPOOL_ERROR_UNREADABLE;
     /* Opening the file may compare it with memory, which must not lead back here. */

@@ -193,6 +193,27 @@ static void no_code_outlives_its_mapping(void **state)
     unspool_space_close(space);
 }
 
+static void a_mapping_that_was_cut_short_gives_no_code_past_its_new_end(void **state)
+{
+    (void)state;
+    const unspool_mapping *libc = mapping_at((uintptr_t)dlsym(RTLD_NEXT, "qsort"));
+    unspool_mapping below = *mapping_at((uintptr_t)tracee_descend), above = *libc;
+    below.end = 0x10000000 + (below.end - below.start);
+    below.start = 0x10000000;
+    above.start = below.start + 4096;
+    above.end = above.start + (libc->end - libc->start);
+    unspool_space *space;
+    char byte;
+    assert_int_equal(unspool_space_open_snapshot(sample.arch, NULL, &space), 0);
+    assert_int_equal(unspool_space_add_mapping(space, &below), 0);
+    assert_int_equal(unspool_space_add_mapping(space, &above), 0);
+    /* The upper file is found first, since the lower one's module would span it. */
+    assert_int_equal(unspool_space_read(space, above.end - 8192, &byte, 1), 0);
+    assert_int_equal(unspool_space_read(space, below.start, &byte, 1), 0);
+    expect_code_of(space, libc, above.start);
+    unspool_space_close(space);
+}
+
 static uint64_t misses_of(unspool_space *space)
 {
     unspool_cache_counters counters;
@@ -407,6 +428,7 @@ int main(void)
         cmocka_unit_test(running_off_the_copy_has_its_own_reason),
         cmocka_unit_test(no_rule_outlives_its_mapping),
         cmocka_unit_test(no_code_outlives_its_mapping),
+        cmocka_unit_test(a_mapping_that_was_cut_short_gives_no_code_past_its_new_end),
         cmocka_unit_test(adding_a_mapping_keeps_the_other_rules),
         cmocka_unit_test(spaces_share_files_that_they_load_at_different_addresses),
         cmocka_unit_test(a_file_is_checked_by_build_id),
