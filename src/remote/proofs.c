@@ -54,10 +54,25 @@ static uint64_t find_return_slot(struct cursor *cursor)
     return is_plausible ? slot : 0;
 }
 
-static bool has_sure_record(struct cursor *cursor)
+/* The same, but 0 too if the return address could be in a word from `start` up. */
+static uint64_t find_sure_slot(struct cursor *cursor, uint64_t start)
 {
     const uint64_t slot = find_return_slot(cursor);
-    return slot && skips_nothing(cursor, cursor->registers.words[SLOT_SP], slot);
+    return slot && skips_nothing(cursor, start, slot) ? slot : 0;
+}
+
+static bool has_sure_record(struct cursor *cursor)
+{
+    return find_sure_slot(cursor, cursor->registers.words[SLOT_SP]) != 0;
+}
+
+/* Works out the caller by what was found, and leaves the cursor alone. Returns as a step does. */
+static int try_step(const struct cursor *cursor, struct cache_value found, struct caller *caller)
+{
+    struct cursor trial = *cursor;
+    caller->inferred = found;
+    caller_start(&trial, caller);
+    return caller_by_inference(&trial, caller);
 }
 
 /* A guess also holds if the call before its return address is direct, and the way from that call's
@@ -67,11 +82,10 @@ static bool follows_from_call(struct cursor *cursor, const struct caller *guess)
     if ((cursor->flags & CURSOR_GUESSED) || !(cursor->fallbacks & UNSPOOL_FALLBACK_INFERENCE))
         return false;
     uint64_t pc = guess->registers.words[SLOT_PC];
-    struct caller caller;
-    caller.inferred =
+    const struct cache_value found =
         inference_find_by_call(cursor, pc & return_address_mask(cursor->memory.space));
-    caller_start(cursor, &caller);
-    return caller_by_inference(cursor, &caller) > 0 && caller.registers.words[SLOT_PC] == pc &&
+    struct caller caller;
+    return try_step(cursor, found, &caller) > 0 && caller.registers.words[SLOT_PC] == pc &&
            caller.registers.pc_address == guess->registers.pc_address;
 }
 
@@ -89,17 +103,6 @@ static bool is_record(struct cache_value found)
     return inference_on_record(found) == RECORD_KEPT;
 }
 
-/* Steps by what was found, and returns as a step does. `*slot` is 0 for a pc from a register. */
-static int try_step(const struct cursor *cursor, struct cache_value found, uint64_t *slot)
-{
-    struct cursor trial = *cursor;
-    struct caller caller = {.inferred = found};
-    caller_start(&trial, &caller);
-    const int result = caller_by_inference(&trial, &caller);
-    *slot = caller.registers.pc_address;
-    return result;
-}
-
 /* Tells whether a row counts from the sp to a saved frame pointer and the return address by it. */
 static bool has_room_for_record(struct cache_value found)
 {
@@ -113,12 +116,11 @@ static bool has_room_for_record(struct cache_value found)
 static struct cache_value read_to_exit(struct cursor *cursor, const struct infer_request *request)
 {
     const struct cache_value found = inference_run(cursor, request);
+    struct caller caller;
+    if (!has_room_for_record(found) || try_step(cursor, found, &caller) >= 0)
+        return found;
     const uint64_t start = cursor->registers.words[SLOT_SP] + (uint64_t)rule_offset(found);
-    uint64_t slot;
-    return has_room_for_record(found) && try_step(cursor, found, &slot) < 0 &&
-                   (slot = find_return_slot(cursor)) != 0 && skips_nothing(cursor, start, slot)
-               ? inference_of_record()
-               : found;
+    return find_sure_slot(cursor, start) ? inference_of_record() : found;
 }
 
 /* A function with no frame has its return address at the top of the stack. `is_thorough` finds one
@@ -166,11 +168,14 @@ static struct cache_value infer_generated(struct cursor *cursor, struct infer_re
  * ends the stack, or leads to a caller without passing the record. */
 static struct cache_value infer_in_module(struct cursor *cursor, struct infer_request *request)
 {
-    request->is_brief = has_sure_record(cursor);
+    const uint64_t slot = find_sure_slot(cursor, cursor->registers.words[SLOT_SP]);
+    request->is_brief = slot != 0;
     const struct cache_value found = inference_run(cursor, request);
-    uint64_t slot;
-    return !request->is_brief || is_record(found) ||
-                   (try_step(cursor, found, &slot) >= 0 && slot <= find_return_slot(cursor))
+    if (!request->is_brief || is_record(found))
+        return found;
+    /* A pc that comes from a register has the address 0. */
+    struct caller caller;
+    return try_step(cursor, found, &caller) >= 0 && caller.registers.pc_address <= slot
                ? found
                : inference_given_up();
 }

@@ -15,12 +15,6 @@ struct verdicts {
     struct code_verdict entries[VERDICTS];
 };
 
-/* One thread at a time uses the space, so no order is needed. */
-static uint64_t cache_floor(struct remote *remote)
-{
-    return atomic_load_explicit(&remote->space.cache.floor, memory_order_relaxed);
-}
-
 static struct code_verdict *entry_for(struct verdicts *verdicts, uint64_t pc)
 {
     return &verdicts->entries[hash_word(0, pc) % VERDICTS];
@@ -39,7 +33,7 @@ struct code_verdict verdicts_find(struct remote *remote, uint64_t pc, bool is_re
     const struct code_verdict blank = {
         .pc = pc, .hash = hash_code(&remote->space, pc), .is_return = is_return};
     struct verdicts *verdicts = remote->verdicts;
-    if (!verdicts || verdicts->floor != cache_floor(remote))
+    if (!verdicts || verdicts->floor != cache_view(&remote->space.cache).floor)
         return blank;
     const struct code_verdict *last = entry_for(verdicts, pc);
     /* A profiler walks its last samples after the process has ended, and taken its code with it. */
@@ -56,9 +50,10 @@ void verdicts_keep(struct remote *remote, struct code_verdict verdict)
     struct verdicts *verdicts = remote->verdicts;
     if (!verdicts)
         return;
-    if (verdicts->floor != cache_floor(remote))
+    const uint64_t floor = cache_view(&remote->space.cache).floor;
+    if (verdicts->floor != floor)
         verdicts_forget(remote, 0, UINT64_MAX);
-    verdicts->floor = cache_floor(remote);
+    verdicts->floor = floor;
     verdicts->lowest = verdicts->highest ? min_u64(verdicts->lowest, verdict.pc) : verdict.pc;
     verdicts->highest = max_u64(verdicts->highest, verdict.pc);
     *entry_for(verdicts, verdict.pc) = verdict;
