@@ -84,7 +84,9 @@ def check_busy(program, samples=60):
 
 def check_profile(program, leaf="runtime.systemstack;", *flags):
     """Samples on the system stack lead back to the goroutine, however soon that returns."""
-    run(UNSPOOL, "record", *flags, "-o", WORK / "profile", "--", program, 1)
+    # ptrace may take only 50 samples a second, too few in one to tell a share of 2%.
+    seconds = 8 if "--ptrace" in flags else 1
+    run(UNSPOOL, "record", *flags, "-o", WORK / "profile", "--", program, seconds)
     lines = run(UNSPOOL, "report", "--format", "folded", WORK / "profile").stdout.splitlines()
     counts = {calls: int(count) for calls, count in (line.rsplit(" ", 1) for line in lines)}
     roots = tuple(f"runtime.{name};" for name in ("goexit", "mcall", "morestack", "mstart", "rt0_go"))
